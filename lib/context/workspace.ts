@@ -1,0 +1,37 @@
+/** Which lines of a file to read. */
+export interface ReadOptions {
+  /** The first line, counted from 1. */
+  readonly line?: number;
+  /** The greatest number of lines. */
+  readonly limit?: number;
+}
+
+/** How to run a command. */
+export interface ExecuteOptions {
+  /** @defaultValue the session's `cwd` */
+  readonly cwd?: string;
+  /** Added to the environment. */
+  readonly env?: Readonly<Record<string, string>>;
+  /** Kills the command after this long; the result then has `timedOut`. */
+  readonly timeoutMs?: number;
+  /**
+   * Keeps only this much of the end of the output.
+   * @defaultValue 1 MiB
+   */
+  readonly outputByteLimit?: number;
+}
+
+/** How a command ended. A command that fails is a result, not an exception. */
+export interface ExecuteResult {
+  /** Standard output and standard error together. */
+  readonly output: string;
+  /** Whether the start of the output was cut off. */
+  readonly truncated: boolean;
+  /** `null` if a signal ended the command. */
+  readonly exitCode: number | null;
+  readonly signal: string | null;
+  readonly timedOut: boolean;
+}
+
+/** A line for the shell, or a program and its arguments, which no shell ever sees. */
+export type CommandLine = string | readonly [program: string, ...args: string[]];

@@ -1,0 +1,54 @@
+/**
+ * An abort that makes its `AbortSignal` and its reason only when someone asks for them. On
+ * Node 20 creating and aborting a signal costs more than the rest of a short turn.
+ */
+export class Cancellation {
+  private controller?: AbortController;
+  private listeners?: Set<() => void>;
+  private cause?: string;
+  private error?: Error;
+
+  get aborted(): boolean {
+    return this.cause !== undefined;
+  }
+
+  /** What work that was aborted rejects with: an error named `AbortError`. */
+  get reason(): Error {
+    return (this.error ??= new DOMException(this.cause ?? 'Aborted', 'AbortError'));
+  }
+
+  get signal(): AbortSignal {
+    if (!this.controller) {
+      this.controller = new AbortController();
+      if (this.aborted) this.controller.abort(this.reason);
+    }
+    return this.controller.signal;
+  }
+
+  abort(cause: string): void {
+    if (this.aborted) return;
+    this.cause = cause;
+    for (const listener of this.listeners ?? []) listener();
+    this.listeners = undefined;
+    this.controller?.abort(this.reason);
+  }
+
+  /** Calls `listener` on abort, at once if that has happened. Returns the way to stop listening. */
+  onAbort(listener: () => void): () => void {
+    if (this.aborted) listener();
+    else (this.listeners ??= new Set()).add(listener);
+    return () => void this.listeners?.delete(listener);
+  }
+
+  throwIfAborted(): void {
+    if (this.aborted) throw this.reason;
+  }
+
+  /** Settles as `work` does, or rejects on abort, whichever comes first. */
+  race<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const stopListening = this.onAbort(() => reject(this.reason));
+      void work.then(resolve, reject).finally(stopListening);
+    });
+  }
+}

@@ -1,0 +1,57 @@
+import type { RequestId } from './message.js';
+
+/** Who sent an incoming message, as far as its transport knows. */
+export interface MessageOrigin {
+  readonly user?: unknown;
+  readonly headers?: Readonly<Record<string, string | string[] | undefined>>;
+  readonly ip?: string;
+}
+
+/** What a transport may need to know of an outgoing message to route it without parsing it. */
+export interface Envelope {
+  /** Set on requests and notifications, and on a response to the method that it answers. */
+  readonly method?: string;
+  readonly kind: 'request' | 'notification' | 'response';
+  /** Set on requests and responses. */
+  readonly id?: RequestId;
+  /** The params of a request or notification. Only its top-level ids are sure to be present. */
+  readonly params?: unknown;
+  /** On a response, the very object that the transport passed in with the request. */
+  readonly origin?: MessageOrigin;
+}
+
+/** Where a transport delivers what it reads. No method throws. */
+export interface TransportReceiver {
+  /** One message, not yet parsed. */
+  receive(text: string, bytes: number, origin?: MessageOrigin): void;
+  /** One message that the transport had to parse for its own purposes. */
+  receiveParsed(message: unknown, bytes: number, origin?: MessageOrigin): void;
+  /** A message was skipped unread, because it is over the size limit. */
+  oversized(limit: number): void;
+  /** No more input will come, but output is still delivered. */
+  ended(): void;
+  /** Nothing more can pass in either direction. */
+  closed(error?: Error): void;
+}
+
+/** Why a connection is closed from this side. */
+export type CloseReason = 'done' | 'shutdown' | 'error';
+
+/** Moves JSON-RPC messages to and from one peer, in order. */
+export interface Transport {
+  /** Bytes that {@link send} accepted and the peer has not taken yet. */
+  readonly backlog: number;
+  /** The backlog past which senders that do not wait for {@link drained} are stopped. */
+  readonly maxBacklog: number;
+  /** Begins to deliver input. Called once. */
+  start(receiver: TransportReceiver): void;
+  /** Queues one serialised message. Never throws; does nothing once closed. */
+  send(text: string, envelope: Envelope): void;
+  /**
+   * Returns nothing while more such messages are welcome; otherwise a promise that resolves,
+   * and never rejects, when they are again or the transport closes.
+   */
+  drained(envelope?: Envelope): Promise<void> | undefined;
+  /** Delivers what is queued, then closes. Safe to call twice; never rejects. */
+  close(reason: CloseReason): Promise<void>;
+}

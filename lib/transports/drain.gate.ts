@@ -1,0 +1,17 @@
+/** The backlog at which senders that wait are made to. It keeps a cancel's answer close behind. */
+export const HIGH_WATER_BYTES = 256 * 1024;
+
+/** One promise that all waiting senders share, so that waiting costs nothing per message. */
+export class DrainGate {
+  private waiting?: Promise<void>;
+  private release?: () => void;
+
+  wait(): Promise<void> {
+    return (this.waiting ??= new Promise((resolve) => (this.release = resolve)));
+  }
+
+  open(): void {
+    this.release?.();
+    this.waiting = this.release = undefined;
+  }
+}

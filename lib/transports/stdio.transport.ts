@@ -1,0 +1,112 @@
+import type { Readable } from 'node:stream';
+import type { Transport, TransportReceiver } from '../rpc/transport.js';
+import { DrainGate, HIGH_WATER_BYTES } from './drain.gate.js';
+import { LineReader } from './line.reader.js';
+
+/** A long run of sends is written in pieces of this size, so the reader can start on it. */
+const BATCH_CHARS = 32 * 1024;
+
+/** The part of a writable stream that the transport uses. */
+export interface ByteSink {
+  write(data: Buffer, done: (error?: Error | null) => void): unknown;
+  on(event: 'error', listener: (error: Error) => void): unknown;
+}
+
+/** The bounds of a {@link StdioTransport}. */
+export interface StdioLimits {
+  readonly maxMessageBytes: number;
+  readonly maxBufferedBytes: number;
+}
+
+/** Newline-delimited messages on a pair of streams. What one tick sends leaves in one write. */
+export class StdioTransport implements Transport {
+  readonly maxBacklog: number;
+  private readonly gate = new DrainGate();
+  private readonly flushed = new DrainGate();
+  private receiver?: TransportReceiver;
+  private batch = '';
+  private scheduled = false;
+  private unwritten = 0;
+  private isClosed = false;
+
+  constructor(
+    private readonly input: Readable,
+    private readonly output: ByteSink,
+    private readonly limits: StdioLimits,
+  ) {
+    this.maxBacklog = limits.maxBufferedBytes;
+  }
+
+  get backlog(): number {
+    return this.unwritten + this.batch.length;
+  }
+
+  start(receiver: TransportReceiver): void {
+    this.receiver = receiver;
+    const lines = new LineReader(receiver, this.limits.maxMessageBytes);
+    this.output.on('error', (error) => this.finish(error));
+    this.input.on('error', (error) => this.finish(error));
+    this.input.on('data', (chunk: Buffer) => {
+      lines.push(chunk);
+      // Reading goes on under mere backpressure, since a cancel may be next. Past the limit it
+      // stops, or a peer that sends requests and reads no answers would grow this process.
+      if (this.backlog > this.maxBacklog) this.input.pause();
+    });
+    this.input.on('end', () => {
+      lines.end();
+      receiver.ended();
+    });
+  }
+
+  send(text: string): void {
+    if (this.isClosed) return;
+    this.batch += text + '\n';
+    if (this.batch.length >= BATCH_CHARS) this.flush();
+    else if (!this.scheduled) {
+      this.scheduled = true;
+      process.nextTick(this.onTick);
+    }
+  }
+
+  drained(): Promise<void> | undefined {
+    return this.hasRoom() ? undefined : this.gate.wait();
+  }
+
+  async close(): Promise<void> {
+    this.flush();
+    while (!this.isClosed && this.backlog > 0) await this.flushed.wait();
+    this.finish();
+  }
+
+  private readonly onTick = (): void => {
+    this.scheduled = false;
+    this.flush();
+  };
+
+  private hasRoom(): boolean {
+    return this.isClosed || this.backlog < Math.min(HIGH_WATER_BYTES, this.maxBacklog / 2);
+  }
+
+  private flush(): void {
+    if (!this.batch || this.isClosed) return;
+    const data = Buffer.from(this.batch);
+    this.batch = '';
+    this.unwritten += data.length;
+    this.output.write(data, (error) => {
+      this.unwritten -= data.length;
+      if (error) return this.finish(error);
+      if (this.input.isPaused() && this.backlog <= this.maxBacklog) this.input.resume();
+      if (this.hasRoom()) this.gate.open();
+      if (this.unwritten === 0) this.flushed.open();
+    });
+  }
+
+  private finish(error?: Error): void {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    this.batch = '';
+    this.gate.open();
+    this.flushed.open();
+    this.receiver?.closed(error);
+  }
+}

@@ -1,0 +1,52 @@
+// Builds the package in both module formats. `--no-types` skips the slow part, the declarations.
+import { execFileSync } from 'node:child_process';
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { build } from 'esbuild';
+import './generate-schemas.mjs';
+
+const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
+const sourceOf = (output) => output.replace('./dist/esm/', 'lib/').replace(/\.js$/, '.ts');
+const common = {
+  outbase: 'lib',
+  platform: 'node',
+  target: 'node20',
+  tsconfig: 'tsconfig.build.json',
+  logLevel: 'warning',
+};
+
+rmSync('dist', { recursive: true, force: true });
+
+if (!process.argv.includes('--no-types')) {
+  const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
+  execFileSync(process.execPath, [tsc, '-p', 'tsconfig.build.json'], { stdio: ['ignore', 2, 2] });
+  cpSync('dist/esm', 'dist/cjs', { recursive: true });
+}
+
+// Node spends most of a millisecond on each ES module, so these are bundled for a quick start.
+// Splitting keeps one copy of each class among the entry points, and lazy parts lazy.
+await build({
+  ...common,
+  entryPoints: Object.values(exports).flatMap((entry) =>
+    entry.import ? [sourceOf(entry.import.default)] : [],
+  ),
+  outdir: 'dist/esm',
+  format: 'esm',
+  bundle: true,
+  splitting: true,
+  chunkNames: 'chunks/[name]-[hash]',
+  packages: 'external',
+});
+
+// CommonJS cannot be split, so it stays one file per module. `import()` becomes `require()`,
+// which is all that plain Jest can load.
+await build({
+  ...common,
+  entryPoints: readdirSync('lib', { recursive: true })
+    .filter((file) => file.endsWith('.ts'))
+    .map((file) => `lib/${file}`),
+  outdir: 'dist/cjs',
+  format: 'cjs',
+  supported: { 'dynamic-import': false },
+});
+writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
