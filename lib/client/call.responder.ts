@@ -1,0 +1,152 @@
+import { isAbsolutePath } from '../protocol/absolute-path.js';
+import { SchemaError } from '../protocol/codec.js';
+import { AcpError, invalidParams } from '../protocol/errors.js';
+import { advertises, CLIENT_METHODS, rowOf } from '../protocol/method.table.js';
+import type { ClientMethod, ParamsOf, ResultOf } from '../protocol/method.table.js';
+import type { ClientCapabilities, ExtMethod } from '../protocol/types.js';
+import type { IncomingCall } from '../rpc/incoming-call.js';
+import { excerpt } from '../rpc/json.js';
+import { isRecord, RpcCode } from '../rpc/message.js';
+import type { ClientDialect } from './client.dialect.js';
+import type * as client from './client.handlers.js';
+import { messageOf } from './client.options.js';
+import { CANCELLED, toPermissionResponse } from './permission.answer.js';
+import type { SessionRegistry } from './session.registry.js';
+
+const PERMISSION = 'session/request_permission';
+
+type Routes = {
+  readonly [Method in ClientMethod]?: client.CallHandler<ParamsOf<Method>, ResultOf<Method> | void>;
+};
+
+/** Answers the agent's calls from the client's handlers. Every call gets exactly one answer. */
+export class CallResponder {
+  /** Unanswered permission requests, with the session that a cancel would name. */
+  private readonly permissions = new Map<IncomingCall, string>();
+  private readonly routes: Routes;
+
+  constructor(
+    private readonly handlers: client.AcpClientHandlers,
+    private readonly capabilities: ClientCapabilities,
+    private readonly sessions: SessionRegistry,
+    private readonly dialect: ClientDialect,
+    private readonly warn: (message: string) => void,
+  ) {
+    this.routes = this.buildRoutes();
+  }
+
+  async serve(call: IncomingCall): Promise<void> {
+    const { method, cancellation } = call;
+    try {
+      const handler = this.handlerOf(call);
+      if (!handler) {
+        const message = `Method not found: ${excerpt(method)}`;
+        return call.fail({ code: RpcCode.MethodNotFound, message });
+      }
+      const params = this.read(call);
+      const named =
+        isRecord(params) && typeof params.sessionId === 'string' ? params.sessionId : '';
+      const session = this.sessions.find(named);
+      cancellation.onAbort(() => this.abandon(call));
+      if (method === PERMISSION) {
+        // The request may have crossed the cancel on the wire.
+        if (session?.turns[0]?.cancelled) return this.abandon(call);
+        this.permissions.set(call, session?.id ?? named);
+      }
+      const result = await handler(params as never, { signal: cancellation.signal, session });
+      call.respond(this.dialect.writeResult(method, result));
+    } catch (error) {
+      if (call.answered) return;
+      const isAnswer = error instanceof AcpError;
+      if (!isAnswer || call.id === undefined) this.warn(`${method} failed: ${messageOf(error)}`);
+      call.fail(isAnswer ? error : { code: RpcCode.InternalError, message: messageOf(error) });
+    } finally {
+      this.permissions.delete(call);
+    }
+  }
+
+  /** Answers a session's pending permission requests `cancelled` (CLI-3). */
+  cancelPermissions(sessionId: string): void {
+    for (const [call, owner] of this.permissions) {
+      if (owner === sessionId) call.cancellation.abort('The turn was cancelled');
+    }
+  }
+
+  private abandon(call: IncomingCall): void {
+    this.permissions.delete(call);
+    if (call.method === PERMISSION) call.respond(this.dialect.writeResult(PERMISSION, CANCELLED));
+    else call.fail({ code: RpcCode.RequestCancelled, message: 'Request cancelled' });
+  }
+
+  private handlerOf({ method, id }: IncomingCall): client.CallHandler<never, unknown> | undefined {
+    if (method.startsWith('_')) {
+      const { extensions = {} } = this.handlers;
+      return Object.hasOwn(extensions, method) ? extensions[method as ExtMethod] : undefined;
+    }
+    const row = rowOf(CLIENT_METHODS, method);
+    if (!row || Boolean(row.notification) !== (id === undefined)) return undefined;
+    if (row.capability && !advertises(this.capabilities, row.capability)) return undefined;
+    return this.routes[method as ClientMethod];
+  }
+
+  private read({ method, params }: IncomingCall): unknown {
+    try {
+      return this.dialect.readParams(method, params);
+    } catch (error) {
+      throw error instanceof SchemaError ? invalidParams(error.message) : error;
+    }
+  }
+
+  /** The running turn's handlers if they include `name`, or else the client's. */
+  private holderOf(
+    name: keyof client.TurnHandlers,
+    { session }: client.CallContext,
+  ): client.TurnHandlers {
+    const own = session && this.sessions.find(session.id)?.turns[0]?.handlers;
+    return own?.[name] ? own : this.handlers;
+  }
+
+  private buildRoutes(): Routes {
+    const { handlers } = this;
+    const { terminal } = handlers;
+    const read = handlers.readTextFile?.bind(handlers);
+    const write = handlers.writeTextFile?.bind(handlers);
+    return {
+      [PERMISSION]: async (request, context) => {
+        const answer = await this.holderOf('onPermission', context).onPermission?.(
+          request,
+          context,
+        );
+        return toPermissionResponse(answer ?? 'reject', request.options);
+      },
+      'fs/read_text_file':
+        read && (async (request, context) => ({ content: await read(absolute(request), context) })),
+      'fs/write_text_file':
+        write && (async (request, context) => void (await write(absolute(request), context))),
+      'terminal/create': terminal?.create.bind(terminal),
+      'terminal/output': terminal?.output.bind(terminal),
+      'terminal/wait_for_exit': terminal?.waitForExit.bind(terminal),
+      'terminal/kill': terminal?.kill.bind(terminal),
+      'terminal/release': terminal?.release.bind(terminal),
+      'elicitation/create': async (request, context) => {
+        const { mode } = request;
+        if (
+          (mode !== 'form' && mode !== 'url') ||
+          !advertises(this.capabilities.elicitation, mode)
+        ) {
+          throw invalidParams(`the client does not advertise the mode ${excerpt(mode)}`);
+        }
+        const answer = await (mode === 'form'
+          ? this.holderOf('onForm', context).onForm?.(request as client.FormRequest, context)
+          : this.holderOf('onUrl', context).onUrl?.(request as client.UrlRequest, context));
+        return answer ?? { action: 'decline' };
+      },
+      'elicitation/complete': handlers.onUrlComplete?.bind(handlers),
+    };
+  }
+}
+
+function absolute<Request extends { path: string }>(request: Request): Request {
+  if (isAbsolutePath(request.path)) return request;
+  throw invalidParams(`path must be absolute, not ${excerpt(request.path)}`);
+}

@@ -1,0 +1,167 @@
+import { AcpErrorCode } from '../protocol/errors.js';
+import { AGENT_METHODS, rowOf } from '../protocol/method.table.js';
+import type * as acp from '../protocol/types.js';
+import type { IncomingCall } from '../rpc/incoming-call.js';
+import { excerpt } from '../rpc/json.js';
+import type { ErrorObject } from '../rpc/message.js';
+import type { RequestOptions } from '../rpc/outgoing-requests.js';
+import { AcpPeerError } from '../rpc/peer.error.js';
+import { RpcPeer, type RpcHandler } from '../rpc/rpc.peer.js';
+import type { CloseReason, Transport } from '../rpc/transport.js';
+import { CallResponder } from './call.responder.js';
+import { assertAdvertised } from './capability.gate.js';
+import { deriveCapabilities } from './client.capabilities.js';
+import type { ClientDialect, Outcome } from './client.dialect.js';
+import type { AcpClientHandlers } from './client.handlers.js';
+import { messageOf, timerDelay, type ClientSettings } from './client.options.js';
+import { ClientWire } from './client.wire.js';
+import { SessionRegistry } from './session.registry.js';
+import { V1Dialect } from './v1/v1.dialect.js';
+
+const LIMITS = { maxDepth: 256, maxPendingRequests: 1024 };
+
+/** A client's conversation with one agent: the handshake, checked calls, and what comes back. */
+export class ClientConnection implements RpcHandler {
+  readonly peer: RpcPeer;
+  readonly sessions: SessionRegistry;
+  readonly whenClosed: Promise<Error | undefined>;
+  /** The agent's answer to `initialize`. */
+  agent: acp.InitializeResponse = { protocolVersion: 0 };
+  private readonly wire: ClientWire;
+  private readonly dialect: ClientDialect;
+  private readonly responder: CallResponder;
+  private readonly capabilities: acp.ClientCapabilities;
+  private onClosed!: (error: Error | undefined) => void;
+
+  constructor(
+    transport: Transport,
+    handlers: AcpClientHandlers,
+    readonly settings: ClientSettings,
+  ) {
+    const { maxBufferedBytes, onWarning } = settings;
+    this.wire = new ClientWire(transport, settings);
+    this.peer = new RpcPeer(this.wire, this, { ...LIMITS, maxPendingBytes: maxBufferedBytes });
+    this.dialect = new V1Dialect(this.peer);
+    this.capabilities = deriveCapabilities(handlers, settings.capabilities);
+    this.sessions = new SessionRegistry(handlers, settings);
+    this.responder = new CallResponder(
+      handlers,
+      this.capabilities,
+      this.sessions,
+      this.dialect,
+      onWarning,
+    );
+    this.whenClosed = new Promise((resolve) => (this.onClosed = resolve));
+  }
+
+  /** Shakes hands, and closes the transport if that fails (CLI-1). */
+  async initialize(): Promise<void> {
+    const { version } = this.dialect;
+    this.peer.start();
+    try {
+      this.agent = await this.request('initialize', {
+        protocolVersion: version,
+        clientCapabilities: this.capabilities,
+        clientInfo: this.settings.clientInfo,
+      });
+      if (this.agent.protocolVersion === version) return;
+      throw new AcpPeerError('initialize', {
+        code: AcpErrorCode.UnsupportedProtocolVersion,
+        message: `the agent speaks protocol version ${this.agent.protocolVersion}, not ${version}`,
+      });
+    } catch (error) {
+      await this.close('error');
+      throw error;
+    }
+  }
+
+  /** @param apply Takes the result before the agent's next message is read. Must not throw. */
+  request<Result>(
+    method: string,
+    params: unknown,
+    options: RequestOptions = {},
+    apply?: (result: Result) => void,
+  ): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const onResult = (result: Result): void => {
+        apply?.(result);
+        resolve(result);
+      };
+      this.send(method, params, options, { resolve: onResult, reject });
+    });
+  }
+
+  /** Sends a request. Every failure goes to `outcome`, also one that keeps it from being sent. */
+  send(method: string, params: unknown, options: RequestOptions, outcome: Outcome): void {
+    const { requestTimeoutMs, unhurriedTimeoutMs, explain } = this.settings;
+    const reject = (error: unknown): void => outcome.reject(explain ? explain(error) : error);
+    const usual = rowOf(AGENT_METHODS, method)?.unhurried ? unhurriedTimeoutMs : requestTimeoutMs;
+    const limits = { signal: options.signal, timeoutMs: timerDelay(options.timeoutMs ?? usual) };
+    let checked: unknown;
+    try {
+      checked = this.check(method, params);
+    } catch (error) {
+      return reject(error);
+    }
+    this.dialect.request(method, checked, limits, { ...outcome, reject });
+    if (method === 'session/close') this.cancelled(checked as acp.CloseSessionRequest);
+  }
+
+  /** Resolves when the agent is ready for more. */
+  async notify(method: string, params: unknown): Promise<void> {
+    const checked = this.check(method, params);
+    this.dialect.notify(method, checked);
+    if (method === 'session/cancel') this.cancelled(checked as acp.CancelNotification);
+    await this.wire.drained();
+  }
+
+  async close(reason: CloseReason = 'done'): Promise<void> {
+    await this.wire.close(reason);
+    await this.whenClosed;
+  }
+
+  handle(call: IncomingCall): void {
+    const { method, params } = call;
+    if (method !== 'session/update' || call.id !== undefined)
+      return void this.responder.serve(call);
+    call.respond(undefined);
+    let notification: acp.SessionNotification;
+    try {
+      notification = this.dialect.readParams(method, params) as acp.SessionNotification;
+    } catch (error) {
+      return this.settings.onWarning(`Skipped an update: ${messageOf(error)}`);
+    }
+    this.sessions.route(notification, this.wire.bytes);
+  }
+
+  // Agents print banners and logs among their messages. Answering those would only confuse them.
+  refused({ message }: ErrorObject, text?: string): boolean {
+    const what = text === undefined ? `a message: ${message}` : `a stray line: ${excerpt(text)}`;
+    this.settings.onWarning(`Skipped ${what}`);
+    return false;
+  }
+
+  ended(): void {
+    void this.wire.close('done');
+  }
+
+  closed(error?: Error): void {
+    this.onClosed(error);
+  }
+
+  private check(method: string, params: unknown): unknown {
+    if (!method.startsWith('_') && !rowOf(AGENT_METHODS, method)) {
+      throw new TypeError(`An agent has no method ${excerpt(method)}; extensions start with "_"`);
+    }
+    const checked = this.dialect.check(method, params);
+    assertAdvertised(this.agent, method, checked);
+    return checked;
+  }
+
+  private cancelled({ sessionId }: { sessionId: string }): void {
+    if (this.sessions.has(sessionId)) {
+      for (const turn of this.sessions.find(sessionId)?.turns ?? []) turn.cancelled = true;
+    }
+    this.responder.cancelPermissions(sessionId);
+  }
+}

@@ -1,0 +1,82 @@
+import type * as acp from '../protocol/types.js';
+import type { PermissionAnswer } from './permission.answer.js';
+
+/** A value, or a promise of it. */
+export type Awaitable<T> = T | PromiseLike<T>;
+
+/** The session that a call from the agent concerns. */
+export interface SessionScope {
+  readonly id: string;
+  readonly cwd: string;
+  readonly additionalDirectories: readonly string[];
+}
+
+/** What a handler is told besides the params. */
+export interface CallContext {
+  /** Aborted once the answer is no longer wanted. */
+  readonly signal: AbortSignal;
+  /** The open session that the call names; for a subagent, the one that it descends from. */
+  readonly session: SessionScope | undefined;
+}
+
+/** Answers one kind of call from the agent. An `AcpError` that it throws is sent as it is. */
+export type CallHandler<Params, Result> = (
+  params: Params,
+  context: CallContext,
+) => Awaitable<Result>;
+
+/** The agent's request that the user fill in a form. */
+export type FormRequest = acp.CreateElicitationRequest & {
+  mode: 'form';
+  requestedSchema: acp.ElicitationSchema;
+};
+
+/** The agent's request that the user open a page. */
+export type UrlRequest = acp.CreateElicitationRequest & {
+  mode: 'url';
+  url: string;
+  elicitationId: string;
+};
+
+/** The handlers that one turn can have for itself, in place of the client's. */
+export interface TurnHandlers {
+  /** Called for each update, in order. A promise that it returns is not waited for. */
+  readonly onUpdate?: (update: acp.SessionUpdate, sessionId: string) => unknown;
+  /** Without it, every permission is refused. */
+  readonly onPermission?: CallHandler<acp.RequestPermissionRequest, PermissionAnswer>;
+  /** On the client, it advertises `elicitation.form`. */
+  readonly onForm?: CallHandler<FormRequest, acp.CreateElicitationResponse>;
+  /** On the client, it advertises `elicitation.url`. Open the page only if the user agrees. */
+  readonly onUrl?: CallHandler<UrlRequest, acp.CreateElicitationResponse>;
+}
+
+/** Runs commands for the agent. */
+export interface TerminalHandlers {
+  /** Starts the command and returns at once. */
+  readonly create: CallHandler<acp.CreateTerminalRequest, acp.CreateTerminalResponse>;
+  readonly output: CallHandler<acp.TerminalOutputRequest, acp.TerminalOutputResponse>;
+  readonly waitForExit: CallHandler<
+    acp.WaitForTerminalExitRequest,
+    acp.WaitForTerminalExitResponse
+  >;
+  /** Ends the command and keeps its id valid. */
+  readonly kill: CallHandler<acp.KillTerminalRequest, void>;
+  /** Ends the command and forgets it. */
+  readonly release: CallHandler<acp.ReleaseTerminalRequest, void>;
+}
+
+/** What a client does for its agent. The capabilities that it advertises follow from these. */
+export interface AcpClientHandlers extends TurnHandlers {
+  /** Returns the text, or the part that `line` and `limit` ask for. */
+  readonly readTextFile?: CallHandler<acp.ReadTextFileRequest, string>;
+  /** Creates the file if it is missing. */
+  readonly writeTextFile?: CallHandler<acp.WriteTextFileRequest, void>;
+  readonly terminal?: TerminalHandlers;
+  /** The user has finished on a page that `onUrl` accepted. */
+  readonly onUrlComplete?: CallHandler<acp.CompleteElicitationNotification, void>;
+  /** Extension requests and notifications, by method. Their params are not checked. */
+  // `any` would be the usual way to let a handler declare its own params; a method does it too.
+  readonly extensions?: Readonly<
+    Record<acp.ExtMethod, { handle(params: unknown, context: CallContext): unknown }['handle']>
+  >;
+}

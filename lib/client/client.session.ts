@@ -1,0 +1,209 @@
+import { AcpErrorCode } from '../protocol/errors.js';
+import { advertises } from '../protocol/method.table.js';
+import type * as acp from '../protocol/types.js';
+import type { RequestOptions } from '../rpc/outgoing-requests.js';
+import { AcpPeerError } from '../rpc/peer.error.js';
+import type { ClientConnection } from './client.connection.js';
+import type { TurnHandlers } from './client.handlers.js';
+import { ClientTurn, type AcpTurn } from './client.turn.js';
+import type { SessionModes, SessionState } from './session.state.js';
+
+/** Text, or content blocks and text. */
+export type PromptInput = string | readonly (string | acp.ContentBlock)[];
+
+/** One turn's own handlers and limits. */
+export interface PromptOptions extends TurnHandlers {
+  /** Cancels as `session.cancel()` does. If it is already aborted, nothing is sent. */
+  readonly signal?: AbortSignal;
+  /**
+   * Withdraws the prompt and fails the turn after this long.
+   * @defaultValue none
+   */
+  readonly timeoutMs?: number;
+  readonly _meta?: acp.PromptRequest['_meta'];
+}
+
+/** What a session object is made from. */
+export interface OpenedSession {
+  readonly connection: ClientConnection;
+  readonly state: SessionState;
+  readonly response: acp.LoadSessionResponse;
+  readonly replayed: readonly acp.SessionUpdate[];
+}
+
+/** A session that a client has open. Its settings follow the agent's updates. */
+export class AcpClientSession {
+  readonly id: string;
+  /** The agent's answer to the request that opened the session. */
+  readonly response: acp.LoadSessionResponse;
+  /** The history that `loadSession` was sent. Empty for a session opened in another way. */
+  readonly replayed: readonly acp.SessionUpdate[];
+  readonly #connection: ClientConnection;
+  readonly #state: SessionState;
+
+  /** Sessions come from a client's `newSession` and its kin. */
+  constructor({ connection, state, response, replayed }: OpenedSession) {
+    this.id = state.id;
+    this.response = response;
+    this.replayed = replayed;
+    this.#connection = connection;
+    this.#state = state;
+  }
+
+  get cwd(): string {
+    return this.#state.cwd;
+  }
+
+  get title(): string | undefined {
+    return this.#state.title;
+  }
+
+  /** The id of the current mode, in whichever form the agent offers modes. */
+  get mode(): string | undefined {
+    return this.#state.modeOption?.currentValue ?? this.#state.modes?.currentModeId;
+  }
+
+  get modes(): SessionModes | undefined {
+    return this.#state.modes;
+  }
+
+  /** In the agent's order. */
+  get configOptions(): readonly acp.SessionConfigOption[] {
+    return this.#state.configOptions;
+  }
+
+  /** The current value of each config option, by id. */
+  get config(): Record<string, string | boolean> {
+    return Object.fromEntries(this.configOptions.map(({ id, currentValue }) => [id, currentValue]));
+  }
+
+  get commands(): readonly acp.AvailableCommand[] {
+    return this.#state.commands;
+  }
+
+  /**
+   * Sends a prompt at once. The turn fails with `AcpPeerError` if the agent does, and with
+   * `CapabilityError` for content that the agent does not take.
+   *
+   * @example
+   * const turn = session.prompt('Fix the build', { onPermission: () => 'allow' });
+   * for await (const update of turn) show(update);
+   * const { stopReason, text } = await turn;
+   */
+  prompt(input: PromptInput, options: PromptOptions = {}): AcpTurn {
+    const { signal, timeoutMs, _meta } = options;
+    const { turns } = this.#state;
+    const { maxBufferedBytes } = this.#connection.settings;
+    const prompt = [input]
+      .flat()
+      .map((part) => (typeof part === 'string' ? { type: 'text', text: part } : part));
+    const cancel = (): void => void this.cancel();
+    const turn = new ClientTurn(options, maxBufferedBytes, () => {
+      turn.fail(overflow('session/prompt', maxBufferedBytes));
+      cancel();
+    });
+    if (signal?.aborted) {
+      turn.fail(signal.reason);
+      return turn;
+    }
+
+    const leave = (): void => {
+      turns.splice(turns.indexOf(turn), 1);
+      signal?.removeEventListener('abort', cancel);
+    };
+    turns.push(turn);
+    signal?.addEventListener('abort', cancel);
+    this.#connection.send(
+      'session/prompt',
+      { sessionId: this.id, prompt, _meta },
+      { timeoutMs },
+      {
+        resolve: (response) => {
+          leave();
+          turn.finish(response as acp.PromptResponse);
+        },
+        reject: (error) => {
+          const wasRunningAlone = turns.length === 1 && !turn.cancelled;
+          leave();
+          turn.fail(error);
+          // Many agents ignore `$/cancel_request`, and would work on for a turn that has timed out.
+          if (wasRunningAlone && hasCode(error, AcpErrorCode.RequestCancelled)) cancel();
+        },
+      },
+    );
+    return turn;
+  }
+
+  /**
+   * Asks the agent to stop the running and waiting turns, and answers their permission requests
+   * `cancelled`. Await the turn to know when it has stopped.
+   */
+  cancel(): Promise<void> {
+    return this.#connection.notify('session/cancel', { sessionId: this.id });
+  }
+
+  /** Works with an agent that offers its modes only as a config option, too. */
+  async setMode(modeId: string, options?: RequestOptions): Promise<void> {
+    const { modeOption, modes } = this.#state;
+    if (modeOption && !modes?.availableModes.length) {
+      return this.setConfig(modeOption.id, modeId, options);
+    }
+    await this.#connection.request(
+      'session/set_mode',
+      { sessionId: this.id, modeId },
+      options,
+      () => this.#state.setMode(modeId),
+    );
+  }
+
+  /** Sets one option. The agent may change others with it. */
+  async setConfig(
+    configId: string,
+    value: string | boolean,
+    options?: RequestOptions,
+  ): Promise<void> {
+    const type = typeof value === 'boolean' ? 'boolean' : undefined;
+    await this.#connection.request<acp.SetSessionConfigOptionResponse>(
+      'session/set_config_option',
+      { sessionId: this.id, configId, type, value },
+      options,
+      ({ configOptions }) => this.#state.setConfigOptions(configOptions),
+    );
+  }
+
+  /** Closes the session. With an agent that cannot close one, it cancels what is running. */
+  async close(options?: RequestOptions): Promise<void> {
+    const connection = this.#connection;
+    if (advertises(connection.agent.agentCapabilities, 'sessionCapabilities.close')) {
+      return endSession(connection, 'session/close', this.id, options);
+    }
+    if (this.#state.turns.length > 0) await this.cancel();
+    await Promise.allSettled(this.#state.turns);
+    connection.sessions.forget(this.id);
+  }
+}
+
+/** Closes or deletes a session. One that the agent does not know counts as ended (CLI-9). */
+export async function endSession(
+  connection: ClientConnection,
+  method: 'session/close' | 'session/delete',
+  sessionId: string,
+  options?: RequestOptions,
+): Promise<void> {
+  try {
+    await connection.request(method, { sessionId }, options);
+  } catch (error) {
+    if (!hasCode(error, AcpErrorCode.ResourceNotFound)) throw error;
+  }
+  connection.sessions.forget(sessionId);
+}
+
+/** The error of a call whose updates are more than the client may hold. */
+export function overflow(method: string, limit: number): AcpPeerError {
+  const message = `its output is larger than ${limit} bytes (maxBufferedBytes)`;
+  return new AcpPeerError(method, { code: AcpErrorCode.InternalError, message });
+}
+
+function hasCode(error: unknown, code: number): boolean {
+  return error instanceof AcpPeerError && error.code === code;
+}

@@ -1,0 +1,93 @@
+import { toJson } from '../rpc/json.js';
+import { classify } from '../rpc/message.js';
+import type { CloseReason, Envelope, Transport, TransportReceiver } from '../rpc/transport.js';
+import { messageOf, type ClientSettings, type WireDirection } from './client.options.js';
+
+/**
+ * Stands between a transport and the client's peer, to trace messages and to keep their effects in
+ * order. An answer takes effect through a promise and an update at once, so of two that arrive in
+ * one read the update would always come first, and land in a turn that is already over. Input
+ * therefore rests for one microtask after each answer, which holds back at most that one read.
+ */
+export class ClientWire implements Transport {
+  /** The size of the message that is being delivered. */
+  bytes = 0;
+  private held: (() => void)[] = [];
+  private next = 0;
+  private resting = false;
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly settings: ClientSettings,
+  ) {}
+
+  get backlog(): number {
+    return this.transport.backlog;
+  }
+
+  get maxBacklog(): number {
+    return this.transport.maxBacklog;
+  }
+
+  start(peer: TransportReceiver): void {
+    const deliver = (message: unknown, bytes: number, text?: string): void => {
+      if (this.resting) return void this.held.push(() => deliver(message, bytes, text));
+      if (this.settings.trace) this.trace('received', text ?? toJson(message));
+      this.bytes = bytes;
+      const kind = classify(message);
+      // The peer quotes a stray line only if it is given the text.
+      if (text !== undefined && kind === 'invalid') return peer.receive(text, bytes);
+      peer.receiveParsed(message, bytes);
+      if (kind === 'response') this.rest();
+    };
+    const inOrder = (event: () => void): void =>
+      void (this.resting ? this.held.push(event) : event());
+    this.transport.start({
+      receive: (text, bytes) => deliver(parse(text), bytes, text),
+      receiveParsed: (message, bytes) => deliver(message, bytes),
+      oversized: (limit) => inOrder(() => peer.oversized(limit)),
+      ended: () => inOrder(() => peer.ended()),
+      closed: (error) => inOrder(() => peer.closed(error)),
+    });
+  }
+
+  send(text: string, envelope: Envelope): void {
+    if (this.settings.trace) this.trace('sent', text);
+    this.transport.send(text, envelope);
+  }
+
+  drained(envelope?: Envelope): Promise<void> | undefined {
+    return this.transport.drained(envelope);
+  }
+
+  close(reason: CloseReason): Promise<void> {
+    return this.transport.close(reason);
+  }
+
+  private rest(): void {
+    this.resting = true;
+    void Promise.resolve().then(() => {
+      this.resting = false;
+      while (!this.resting && this.next < this.held.length) this.held[this.next++]();
+      if (this.next < this.held.length) return;
+      this.held = [];
+      this.next = 0;
+    });
+  }
+
+  private trace(direction: WireDirection, text: string): void {
+    try {
+      this.settings.trace?.(direction, text);
+    } catch (error) {
+      this.settings.onWarning(`The trace hook failed: ${messageOf(error)}`);
+    }
+  }
+}
+
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

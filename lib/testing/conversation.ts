@@ -1,0 +1,129 @@
+import { timerDelay, type WireDirection } from '../client/client.options.js';
+import type { SessionUpdate } from '../protocol/types.js';
+import { isRecord, type ErrorObject, type RequestId } from '../rpc/message.js';
+import { AcpPeerError } from '../rpc/peer.error.js';
+import { EventLog } from './event.log.js';
+
+const PRINTED_MESSAGES = 40;
+const PRINTED_CHARS = 400;
+
+/** One JSON-RPC message as it was on the wire, and who sent it. */
+export interface RecordedMessage {
+  readonly from: 'client' | 'agent';
+  readonly id?: RequestId;
+  readonly method?: string;
+  readonly params?: unknown;
+  readonly result?: unknown;
+  readonly error?: ErrorObject;
+}
+
+/** A call from the agent, other than an update. */
+export interface RecordedRequest {
+  readonly method: string;
+  readonly params: unknown;
+}
+
+/** All that a mock and its agent have said. It is kept for as long as the mock is. */
+export class Conversation {
+  readonly messages: RecordedMessage[] = [];
+  readonly updates: SessionUpdate[] = [];
+  readonly warnings: string[] = [];
+  readonly requests = new EventLog<RecordedRequest>();
+  private readonly sessions = new Map<string, EventLog<SessionUpdate>>();
+  private readonly lines: string[] = [];
+  private readonly waits = new Set<() => void>();
+  private isOver = false;
+
+  constructor(private readonly timeoutMs: number) {}
+
+  record(direction: WireDirection, text: string): void {
+    const from = direction === 'sent' ? 'client' : 'agent';
+    this.print(from, text.replace('"jsonrpc":"2.0",', ''));
+    const message = parse(text);
+    if (!message) return;
+    this.messages.push({ from, ...message });
+    const { method, params } = message;
+    if (from === 'client' || typeof method !== 'string') return;
+    if (method !== 'session/update') return this.requests.add({ method, params });
+    if (!isRecord(params) || !isRecord(params.update)) return;
+    const update = params.update as SessionUpdate;
+    this.updates.push(update);
+    this.updatesOf(String(params.sessionId)).add(update);
+  }
+
+  warn(message: string): void {
+    this.warnings.push(message);
+    this.print('warning', message);
+  }
+
+  /** Fails every wait, since nothing more can arrive. */
+  end(): void {
+    this.isOver = true;
+    for (const fail of this.waits) fail();
+  }
+
+  updatesOf(sessionId: string): EventLog<SessionUpdate> {
+    const log = this.sessions.get(sessionId) ?? new EventLog<SessionUpdate>();
+    this.sessions.set(sessionId, log);
+    return log;
+  }
+
+  /** The oldest match in `log` that no earlier wait has returned. */
+  next<Event>(
+    log: EventLog<Event>,
+    what: string,
+    matches: (event: Event) => boolean,
+  ): Promise<Event> {
+    return new Promise((resolve, reject) => {
+      const settle = (): void => {
+        clearTimeout(timer);
+        this.waits.delete(onEnd);
+      };
+      const fail = (when: string): void => {
+        settle();
+        stopWaiting();
+        reject(new Error(`No ${what} arrived ${when}\n\n${this.toString()}`));
+      };
+      const onEnd = (): void => fail('before the connection closed');
+      const delay = timerDelay(this.timeoutMs);
+      const timer = delay && setTimeout(() => fail(`within ${delay} ms`), delay);
+      this.waits.add(onEnd);
+      const stopWaiting = log.take(matches, (event) => {
+        settle();
+        resolve(event);
+      });
+      if (this.isOver) onEnd();
+    });
+  }
+
+  /** Adds the conversation to the message of a failed call. */
+  explain(error: unknown): unknown {
+    if (!(error instanceof AcpPeerError)) return error;
+    const plain = error.message;
+    const explained = `${plain}\n\n${this.toString()}`;
+    error.stack = error.stack?.replace(plain, () => explained);
+    error.message = explained;
+    return error;
+  }
+
+  toString(): string {
+    const omitted = this.lines.length - PRINTED_MESSAGES;
+    const heading =
+      omitted > 0 ? `Conversation (after ${omitted} earlier messages):` : 'Conversation:';
+    return [heading, ...this.lines.slice(-PRINTED_MESSAGES)].join('\n');
+  }
+
+  private print(speaker: string, text: string): void {
+    const shown = text.length > PRINTED_CHARS ? `${text.slice(0, PRINTED_CHARS)}…` : text;
+    this.lines.push(`  ${speaker.padEnd(7)} ${shown}`);
+  }
+}
+
+function parse(text: string): Record<string, unknown> | undefined {
+  try {
+    const message: unknown = JSON.parse(text);
+    return isRecord(message) ? message : undefined;
+  } catch {
+    return undefined;
+  }
+}

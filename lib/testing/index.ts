@@ -1,0 +1,6 @@
+export { InMemoryTransportPair } from '../transports/in-memory.transport.js';
+export type { RecordedMessage, RecordedRequest } from './conversation.js';
+export { MockAcpClient } from './mock-acp.client.js';
+export type { MockAcpSession } from './mock-acp.session.js';
+export type { MockAcpClientOptions, Script } from './mock-client.options.js';
+export type { MockTerminal, TerminalScript } from './mock.terminals.js';

@@ -1,0 +1,216 @@
+import type { INestApplicationContext } from '@nestjs/common';
+import { AcpClientBase, type ForkExtras, type SessionSetup } from '../client/client.base.js';
+import { ClientConnection } from '../client/client.connection.js';
+import { resolveSettings, timerDelay } from '../client/client.options.js';
+import type { OpenedSession } from '../client/client.session.js';
+import { openTarget, type AcpTarget } from '../client/client.target.js';
+import { AcpServer } from '../module/acp.server.js';
+import type { ClientMethod, ParamsOf } from '../protocol/method.table.js';
+import type { SessionUpdate } from '../protocol/types.js';
+import type { RequestOptions } from '../rpc/outgoing-requests.js';
+import type { Transport } from '../rpc/transport.js';
+import { InMemoryTransportPair } from '../transports/in-memory.transport.js';
+import { Conversation, type RecordedMessage, type RecordedRequest } from './conversation.js';
+import { MockAcpSession } from './mock-acp.session.js';
+import type { MockAcpClientOptions } from './mock-client.options.js';
+import { MockFiles } from './mock.files.js';
+import { scriptHandlers } from './mock.handlers.js';
+import { MockTerminals, type MockTerminal } from './mock.terminals.js';
+
+type NestApp = Pick<INestApplicationContext, 'init' | 'get'>;
+type CallParams<Method> = Method extends ClientMethod ? ParamsOf<Method> : unknown;
+
+interface Link {
+  readonly transport: Transport;
+  /** Resolves once the agent has cleaned up, where that can be known. */
+  readonly agentClosed?: Promise<void>;
+}
+
+interface MockParts extends Link {
+  readonly cwd: string;
+  readonly conversation: Conversation;
+  readonly files: MockFiles;
+  readonly terminals: MockTerminals;
+}
+
+/**
+ * A scripted editor for testing an agent: a real client whose files, terminals and user are made
+ * up, and which records all that is said. A call that fails rejects with an `AcpPeerError` that has
+ * the agent's `code` and `data`, and whose message ends with the conversation.
+ *
+ * @example
+ * const client = await MockAcpClient.connect(testingModule, { files: { 'a.txt': 'old' } });
+ * const session = await client.newSession();
+ * const { text, updates, stopReason } = await session.prompt('read a.txt');
+ */
+export class MockAcpClient extends AcpClientBase<MockAcpSession> {
+  private constructor(
+    connection: ClientConnection,
+    private readonly parts: MockParts,
+  ) {
+    super(connection);
+  }
+
+  /**
+   * Connects and initializes.
+   *
+   * @param target A `TestingModule` or an application, which is initialized if need be and served
+   * in memory; or anything that `AcpClient` connects to.
+   */
+  static async connect(
+    target: NestApp | AcpTarget,
+    options: MockAcpClientOptions = {},
+  ): Promise<MockAcpClient> {
+    const { cwd = '/workspace', timeoutMs = 4000, capabilities, clientInfo } = options;
+    const conversation = new Conversation(timeoutMs);
+    const files = new MockFiles(options.files ?? {}, cwd);
+    const terminals = new MockTerminals(options.terminals ?? {});
+    const settings = resolveSettings({
+      capabilities,
+      clientInfo,
+      requestTimeoutMs: timeoutMs,
+      onWarning: (message) => conversation.warn(message),
+      trace: (direction, text) => conversation.record(direction, text),
+    });
+    const link = await reach(target, options);
+    const connection = new ClientConnection(
+      link.transport,
+      scriptHandlers(options, files, terminals),
+      {
+        ...settings,
+        unhurriedTimeoutMs: timeoutMs,
+        explain: (error) => conversation.explain(error),
+      },
+    );
+    void connection.whenClosed.then(() => conversation.end());
+    await connection.initialize();
+    return new MockAcpClient(connection, { ...link, cwd, conversation, files, terminals });
+  }
+
+  /** The client's files by absolute path, with the agent's writes. A test may change them. */
+  get files(): Record<string, string> {
+    return this.parts.files.contents;
+  }
+
+  /** Every terminal that the agent created, released ones too. */
+  get terminals(): readonly MockTerminal[] {
+    return this.parts.terminals.created;
+  }
+
+  /** Every request and notification from the agent, other than updates. */
+  get requests(): readonly RecordedRequest[] {
+    return this.parts.conversation.requests.events;
+  }
+
+  /** The updates of all sessions, as they were on the wire. */
+  get updates(): readonly SessionUpdate[] {
+    return this.parts.conversation.updates;
+  }
+
+  /** Every message in both directions. */
+  get conversation(): readonly RecordedMessage[] {
+    return this.parts.conversation.messages;
+  }
+
+  /** Input that was skipped, and scripts that failed. */
+  get warnings(): readonly string[] {
+    return this.parts.conversation.warnings;
+  }
+
+  /** The params of each call that the agent has made to one method. */
+  requestsTo<Method extends ClientMethod | (string & {})>(method: Method): CallParams<Method>[] {
+    const calls = this.requests.filter((request) => request.method === method);
+    return calls.map(({ params }) => params as CallParams<Method>);
+  }
+
+  /** The params of the oldest call to `method` not yet returned, whether past or still to come. */
+  async nextRequest<Method extends ClientMethod | (string & {})>(
+    method: Method,
+  ): Promise<CallParams<Method>> {
+    const { conversation } = this.parts;
+    const matches = (request: RecordedRequest): boolean => request.method === method;
+    const { params } = await conversation.next(conversation.requests, `"${method}" call`, matches);
+    return params as CallParams<Method>;
+  }
+
+  /** Sends a request past every check of schema and capability, and returns the answer as it came. */
+  async rawRequest<Result = unknown>(
+    method: string,
+    params?: unknown,
+    options: RequestOptions = {},
+  ): Promise<Result> {
+    const { peer, settings } = this.connection;
+    const timeoutMs = timerDelay(options.timeoutMs ?? settings.requestTimeoutMs);
+    try {
+      return (await peer.request(method, params, { ...options, timeoutMs })) as Result;
+    } catch (error) {
+      throw this.parts.conversation.explain(error);
+    }
+  }
+
+  /** Sends a notification past every check. */
+  rawNotify(method: string, params?: unknown): void {
+    this.connection.peer.notify(method, params);
+  }
+
+  override newSession(
+    setup?: Partial<SessionSetup>,
+    options?: RequestOptions,
+  ): Promise<MockAcpSession> {
+    return super.newSession(this.withCwd(setup), options);
+  }
+
+  override loadSession(
+    sessionId: string,
+    setup?: Partial<SessionSetup>,
+    options?: RequestOptions,
+  ): Promise<MockAcpSession> {
+    return super.loadSession(sessionId, this.withCwd(setup), options);
+  }
+
+  override resumeSession(
+    sessionId: string,
+    setup?: Partial<SessionSetup>,
+    options?: RequestOptions,
+  ): Promise<MockAcpSession> {
+    return super.resumeSession(sessionId, this.withCwd(setup), options);
+  }
+
+  override forkSession(
+    sessionId: string,
+    setup?: Partial<SessionSetup> & ForkExtras,
+    options?: RequestOptions,
+  ): Promise<MockAcpSession> {
+    return super.forkSession(sessionId, this.withCwd(setup), options);
+  }
+
+  /** Disconnects, and waits until the agent has closed its sessions. The module stays open. */
+  override async close(): Promise<void> {
+    await super.close();
+    await this.parts.agentClosed;
+  }
+
+  /** The end of the conversation, as failures print it. */
+  override toString(): string {
+    return this.parts.conversation.toString();
+  }
+
+  protected wrap(opened: OpenedSession): MockAcpSession {
+    return new MockAcpSession(opened, this.parts.conversation);
+  }
+
+  private withCwd(setup: Partial<SessionSetup> = {}): SessionSetup {
+    return { ...setup, cwd: setup.cwd ?? this.parts.cwd };
+  }
+}
+
+async function reach(target: NestApp | AcpTarget, options: MockAcpClientOptions): Promise<Link> {
+  if (!('init' in target)) return { transport: await openTarget(target) };
+  await target.init();
+  const { agent, principal } = options;
+  const pair = new InMemoryTransportPair();
+  const { closed } = target
+    .get(AcpServer, { strict: false })
+    .serve(pair.agent, { agent, principal });
+  return { transport: pair.client, agentClosed: closed };
+}
