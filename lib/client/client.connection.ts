@@ -2,7 +2,7 @@ import { AcpErrorCode } from '../protocol/errors.js';
 import { AGENT_METHODS, rowOf } from '../protocol/method.table.js';
 import type * as acp from '../protocol/types.js';
 import type { IncomingCall } from '../rpc/incoming-call.js';
-import { excerpt } from '../rpc/json.js';
+import { exceedsDepth, excerpt } from '../rpc/json.js';
 import type { ErrorObject } from '../rpc/message.js';
 import type { RequestOptions } from '../rpc/outgoing-requests.js';
 import { AcpPeerError } from '../rpc/peer.error.js';
@@ -39,7 +39,9 @@ export class ClientConnection implements RpcHandler {
     readonly settings: ClientSettings,
   ) {
     const { maxBufferedBytes, onWarning } = settings;
-    this.wire = new ClientWire(transport, settings);
+    this.wire = new ClientWire(transport, settings, (params, bytes) =>
+      this.readUpdate(params, bytes),
+    );
     this.peer = new RpcPeer(this.wire, this, { ...LIMITS, maxPendingBytes: maxBufferedBytes });
     this.dialect = new V1Dialect(this.peer);
     this.capabilities = deriveCapabilities(handlers, settings.capabilities);
@@ -121,17 +123,7 @@ export class ClientConnection implements RpcHandler {
   }
 
   handle(call: IncomingCall): void {
-    const { method, params } = call;
-    if (method !== 'session/update' || call.id !== undefined)
-      return void this.responder.serve(call);
-    call.respond(undefined);
-    let notification: acp.SessionNotification;
-    try {
-      notification = this.dialect.readParams(method, params) as acp.SessionNotification;
-    } catch (error) {
-      return this.settings.onWarning(`Skipped an update: ${messageOf(error)}`);
-    }
-    this.sessions.route(notification, this.wire.bytes);
+    void this.responder.serve(call);
   }
 
   // Agents print banners and logs among their messages. Answering those would only confuse them.
@@ -147,6 +139,20 @@ export class ClientConnection implements RpcHandler {
 
   closed(error?: Error): void {
     this.onClosed(error);
+  }
+
+  private readUpdate(params: unknown, bytes: number): void {
+    const { maxDepth } = LIMITS;
+    let notification: acp.SessionNotification;
+    try {
+      if (bytes > 2 * maxDepth && exceedsDepth(params, maxDepth)) {
+        throw new RangeError(`it nests more than ${maxDepth} levels deep`);
+      }
+      notification = this.dialect.readParams('session/update', params) as acp.SessionNotification;
+    } catch (error) {
+      return this.settings.onWarning(`Skipped an update: ${messageOf(error)}`);
+    }
+    this.sessions.route(notification, bytes);
   }
 
   private check(method: string, params: unknown): unknown {

@@ -74,8 +74,8 @@ export interface AcpClientHandlers extends TurnHandlers {
   readonly terminal?: TerminalHandlers;
   /** The user has finished on a page that `onUrl` accepted. */
   readonly onUrlComplete?: CallHandler<acp.CompleteElicitationNotification, void>;
+  // Typed through a method, which unlike a function type lets a handler declare narrower params.
   /** Extension requests and notifications, by method. Their params are not checked. */
-  // `any` would be the usual way to let a handler declare its own params; a method does it too.
   readonly extensions?: Readonly<
     Record<acp.ExtMethod, { handle(params: unknown, context: CallContext): unknown }['handle']>
   >;

@@ -3,6 +3,8 @@ import { classify } from '../rpc/message.js';
 import type { CloseReason, Envelope, Transport, TransportReceiver } from '../rpc/transport.js';
 import { messageOf, type ClientSettings, type WireDirection } from './client.options.js';
 
+const NO_CALL: Partial<Envelope> = {};
+
 /**
  * Stands between a transport and the client's peer, to trace messages and to keep their effects in
  * order. An answer takes effect through a promise and an update at once, so of two that arrive in
@@ -10,8 +12,6 @@ import { messageOf, type ClientSettings, type WireDirection } from './client.opt
  * therefore rests for one microtask after each answer, which holds back at most that one read.
  */
 export class ClientWire implements Transport {
-  /** The size of the message that is being delivered. */
-  bytes = 0;
   private held: (() => void)[] = [];
   private next = 0;
   private resting = false;
@@ -19,6 +19,11 @@ export class ClientWire implements Transport {
   constructor(
     private readonly transport: Transport,
     private readonly settings: ClientSettings,
+    /**
+     * Takes `session/update` in place of the peer. Updates are nearly all of the input and none is
+     * ever pending, so they can skip the peer's record of each call.
+     */
+    private readonly onUpdate: (params: unknown, bytes: number) => void,
   ) {}
 
   get backlog(): number {
@@ -33,8 +38,9 @@ export class ClientWire implements Transport {
     const deliver = (message: unknown, bytes: number, text?: string): void => {
       if (this.resting) return void this.held.push(() => deliver(message, bytes, text));
       if (this.settings.trace) this.trace('received', text ?? toJson(message));
-      this.bytes = bytes;
       const kind = classify(message);
+      const { method, params } = kind === 'notification' ? (message as Envelope) : NO_CALL;
+      if (method === 'session/update') return this.onUpdate(params, bytes);
       // The peer quotes a stray line only if it is given the text.
       if (text !== undefined && kind === 'invalid') return peer.receive(text, bytes);
       peer.receiveParsed(message, bytes);
