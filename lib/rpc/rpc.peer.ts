@@ -80,6 +80,11 @@ export class RpcPeer implements TransportReceiver {
     return (this.idling ??= new Promise((resolve) => (this.onIdle = resolve)));
   }
 
+  /** Aborts every accepted call, and leaves it to its handler to answer. */
+  abort(cause: string): void {
+    for (const call of this.accepted.keys()) call.cancellation.abort(cause);
+  }
+
   /** Aborts every accepted call and answers it with `error`. */
   abandon(error: ErrorObject): void {
     for (const call of this.accepted.keys()) {
@@ -152,7 +157,7 @@ export class RpcPeer implements TransportReceiver {
     this.handler.closed?.(error);
     const cause = error ?? new Error('the connection is closed');
     this.outgoing.failAll(cause);
-    for (const call of this.accepted.keys()) call.cancellation.abort(cause.message);
+    this.abort(cause.message);
     this.onIdle?.();
   }
 

@@ -1,0 +1,49 @@
+import type { AcpConnection } from '../context/acp-connection.js';
+import { AcpRequest } from '../context/acp-request.js';
+import type { PromptContext } from '../context/prompt-context.js';
+import type { IncomingCall } from '../rpc/incoming-call.js';
+import type { MessageOrigin } from '../rpc/transport.js';
+import type { OpenSession } from '../session/open-session.js';
+
+const NO_HEADERS = Object.freeze({});
+
+/** The `AcpRequest` of one call, or of a hook that no call asked for. */
+export class CallRequest<Params, Connection extends AcpConnection> extends AcpRequest<Params> {
+  session: OpenSession | undefined;
+  turn: PromptContext | undefined;
+  readonly #origin: MessageOrigin | undefined;
+  readonly #abortable: { readonly signal: AbortSignal } | undefined;
+  #user: unknown;
+
+  constructor(
+    readonly method: string,
+    public params: Params,
+    readonly connection: Connection,
+    call?: IncomingCall,
+  ) {
+    super();
+    this.#origin = call?.origin;
+    this.#abortable = call?.cancellation;
+    this.#user = call?.origin?.user;
+  }
+
+  get user(): unknown {
+    return this.#user ?? this.connection.principal;
+  }
+
+  set user(user: unknown) {
+    this.#user = user;
+  }
+
+  get headers(): AcpRequest['headers'] {
+    return this.#origin?.headers ?? NO_HEADERS;
+  }
+
+  get ip(): string | undefined {
+    return this.#origin?.ip;
+  }
+
+  get signal(): AbortSignal {
+    return (this.turn ?? this.#abortable ?? new AbortController()).signal;
+  }
+}

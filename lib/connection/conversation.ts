@@ -1,0 +1,161 @@
+import { randomUUID } from 'node:crypto';
+import { AcpConnection } from '../context/acp-connection.js';
+import type { ClientApi } from '../context/client-api.js';
+import type { RuntimeOptions } from '../context/runtime-options.js';
+import { toErrorObject } from '../pipeline/error.mapper.js';
+import { AcpErrorCode } from '../protocol/errors.js';
+import type { Implementation, InitializeResponse, ProtocolVersion } from '../protocol/types.js';
+import type { ErrorObject } from '../rpc/message.js';
+import { RpcPeer, type RpcHandler } from '../rpc/rpc.peer.js';
+import type { CloseReason, Transport } from '../rpc/transport.js';
+import type { OpenSession } from '../session/open-session.js';
+import type { TurnHost } from '../turn/turn.host.js';
+import type { AgentRuntime } from './agent.runtime.js';
+import { CallRequest } from './call.request.js';
+import { ClientCalls, type CallLink } from './client.calls.js';
+import { AdvertisedCapabilities } from './client.capabilities.js';
+import type { Dialect, DialectLink } from './dialect.js';
+import { Identity } from './identity.js';
+import { SessionTable } from './session.table.js';
+import { V1Dialect } from './v1/v1.dialect.js';
+import { within } from './within.js';
+
+const NO_CAPABILITIES = new AdvertisedCapabilities();
+
+/** What the transport knows of its client. */
+export interface ClientFacts {
+  readonly id?: string;
+  readonly principal?: unknown;
+  readonly remote?: boolean;
+}
+
+/** What an `initialize` settles. */
+export interface Handshake {
+  readonly dialect: Dialect;
+  readonly capabilities: AdvertisedCapabilities;
+  readonly clientInfo?: Implementation;
+  /** What the agent answered; nothing until it has. */
+  readonly answer?: InitializeResponse;
+}
+
+/** One client's conversation with an agent: its state, and the ways in which it ends. */
+export class Conversation extends AcpConnection implements DialectLink, CallLink, TurnHost {
+  readonly id: string;
+  readonly remote: boolean;
+  readonly peer: RpcPeer;
+  readonly identity: Identity;
+  readonly sessions: SessionTable;
+  readonly client: ClientApi = new ClientCalls(this);
+  /** Resolves once the sessions are closed and the transport is too. */
+  readonly closed: Promise<void>;
+  handshake: Handshake = { dialect: new V1Dialect(this), capabilities: NO_CAPABILITIES };
+  inputEnded = false;
+  isClosing = false;
+  private onClosed!: () => void;
+
+  constructor(
+    readonly runtime: AgentRuntime,
+    readonly transport: Transport,
+    facts: ClientFacts,
+    routerFor: (conversation: Conversation) => RpcHandler,
+  ) {
+    super();
+    this.id = facts.id ?? randomUUID();
+    this.remote = facts.remote ?? false;
+    this.identity = new Identity(runtime.options.http, this.remote, facts.principal ?? undefined);
+    this.sessions = new SessionTable(runtime, (session) => this.runCloseHook(session));
+    this.peer = new RpcPeer(transport, routerFor(this), runtime.options);
+    this.closed = new Promise((resolve) => (this.onClosed = resolve));
+  }
+
+  get options(): RuntimeOptions {
+    return this.runtime.options;
+  }
+
+  get served(): ReadonlySet<string> {
+    return this.runtime.served;
+  }
+
+  get dialect(): Dialect {
+    return this.handshake.dialect;
+  }
+
+  get protocolVersion(): ProtocolVersion {
+    return this.dialect.version;
+  }
+
+  get capabilities(): AdvertisedCapabilities {
+    return this.handshake.capabilities;
+  }
+
+  get clientInfo(): Implementation | undefined {
+    return this.handshake.clientInfo;
+  }
+
+  get isInitialized(): boolean {
+    return this.handshake.answer !== undefined;
+  }
+
+  get canAuthenticate(): boolean {
+    return Boolean(this.handshake.answer?.authMethods?.length);
+  }
+
+  get principal(): unknown {
+    return this.identity.principal;
+  }
+
+  signIn(principal: unknown): void {
+    if (this.identity.signIn(principal)) void this.sessions.closeOpen();
+  }
+
+  requireSession(sessionId: string): OpenSession {
+    return this.sessions.require(sessionId);
+  }
+
+  /** @param place The handler and the method, for the log. */
+  toError(error: unknown, place: string): ErrorObject {
+    const { canAuthenticate, options } = this;
+    return toErrorObject(error, { place, canAuthenticate, exposeErrors: options.exposeErrors });
+  }
+
+  close(): void {
+    void this.shutDown('done');
+  }
+
+  /** Input has ended: what was accepted may finish, so that piped requests get their answers. */
+  async drain(): Promise<void> {
+    this.inputEnded = true;
+    const settled = this.peer.idle().then(() => this.sessions.idle());
+    await within(this.options.drainTimeoutMs, settled);
+    await this.shutDown('done');
+  }
+
+  /**
+   * Cancels and answers everything, closes the sessions, and then the transport.
+   *
+   * @param graceMs How long handlers have to finish.
+   */
+  async shutDown(reason: CloseReason, graceMs = this.options.cancelGraceMs): Promise<void> {
+    const { peer, sessions, options } = this;
+    if (this.isClosing) return this.closed;
+    this.isClosing = true;
+    sessions.seal(graceMs);
+    peer.abort('The connection is closing');
+    // Turns answer by themselves within the same time, which must not be cut short by a tick.
+    await Promise.all([
+      within(graceMs, peer.idle()),
+      within(options.drainTimeoutMs, sessions.idle()),
+    ]);
+    peer.abandon({ code: AcpErrorCode.RequestCancelled, message: 'The connection is closing' });
+    await within(options.drainTimeoutMs, sessions.closeAll());
+    // Only a client that ended its input is known to be waiting for the rest of the output.
+    await within(this.inputEnded ? options.drainTimeoutMs : graceMs, this.transport.close(reason));
+    this.onClosed();
+  }
+
+  private async runCloseHook(session: OpenSession): Promise<unknown> {
+    const request = new CallRequest('session/close', { sessionId: session.id }, this);
+    request.session = session;
+    return this.runtime.hook('session/close')?.call(request);
+  }
+}

@@ -1,0 +1,77 @@
+import { deriveCapabilities, withMethodCapabilities } from '../../discovery/agent.capabilities.js';
+import type { AuthMethod, InitializeRequest, InitializeResponse } from '../../protocol/types.js';
+import { v1Codec } from '../../protocol/v1.codec.js';
+import type { IncomingCall } from '../../rpc/incoming-call.js';
+import { isRecord } from '../../rpc/message.js';
+import { requireUnique } from '../../session/config-options.js';
+import { CallRequest } from '../call.request.js';
+import { AdvertisedCapabilities } from '../client.capabilities.js';
+import type { Conversation } from '../conversation.js';
+import { answer, fieldsOf } from './answer.js';
+
+/** Settles the version and both sides' capabilities. A failure leaves the connection as it was. */
+export function initialize(connection: Conversation, call: IncomingCall): Promise<void> {
+  const before = connection.handshake;
+  const current = connection.isInitialized ? before.dialect : undefined;
+  const dialect = connection.runtime.negotiate(connection, call.params, current);
+  const params = dialect.readParams(call) as InitializeRequest;
+  const handshake = {
+    dialect,
+    capabilities: new AdvertisedCapabilities(params.clientCapabilities),
+    clientInfo: params.clientInfo ?? undefined,
+  };
+  connection.handshake = { ...handshake, answer: before.answer };
+  return answer(
+    new CallRequest('initialize', params, connection, call),
+    call,
+    async (handle) => describe(connection, fieldsOf(await handle())),
+    {
+      answered(result): void {
+        connection.handshake = {
+          ...handshake,
+          answer: v1Codec().writeResult('initialize', result),
+        };
+      },
+      undo: () => void (connection.handshake = before),
+    },
+  );
+}
+
+/** Whether an auth method is one that the client runs by itself, in a terminal. */
+export function isTerminalMethod(method: AuthMethod): boolean {
+  return 'type' in method && method.type === 'terminal';
+}
+
+function describe(connection: Conversation, fields: Record<string, unknown>): InitializeResponse {
+  const { definition, served } = connection.runtime;
+  const { name, title, version, authMethods = [] } = definition.options;
+  const derived = deriveCapabilities(definition, served);
+  const given = merge(
+    { agentInfo: { name, title, version }, authMethods },
+    fields,
+  ) as InitializeResponse;
+  const { protocolVersion, capabilities } = connection;
+  const checked = v1Codec().writeResult<Required<InitializeResponse>>('initialize', {
+    ...given,
+    protocolVersion,
+    agentCapabilities: merge(derived, given.agentCapabilities, true),
+  });
+  requireUnique(
+    checked.authMethods.map(({ id }) => id),
+    'The auth method',
+  );
+  return {
+    ...checked,
+    agentCapabilities: withMethodCapabilities(checked.agentCapabilities, served),
+    authMethods: checked.authMethods.filter(
+      (one) => capabilities.terminalAuth || !isTerminalMethod(one),
+    ),
+  };
+}
+
+/** @param keepsTruth Whether what `base` affirms stays so, whatever `over` says. */
+function merge(base: unknown, over: unknown, keepsTruth = false): unknown {
+  if (!isRecord(base) || !isRecord(over)) return (keepsTruth && base) || (over ?? base);
+  const keys = new Set([...Object.keys(base), ...Object.keys(over)]);
+  return Object.fromEntries([...keys].map((key) => [key, merge(base[key], over[key], keepsTruth)]));
+}

@@ -1,0 +1,99 @@
+import type { TurnOutcome } from '../../context/outbound.port.js';
+import type { BoundHandler, Invoke } from '../../pipeline/bound.handler.js';
+import { invalidParams } from '../../protocol/errors.js';
+import type {
+  CancelNotification,
+  ContentBlock,
+  PromptRequest,
+  PromptResponse,
+} from '../../protocol/types.js';
+import { IncomingCall } from '../../rpc/incoming-call.js';
+import { toJson } from '../../rpc/json.js';
+import { PromptResults } from '../../turn/prompt.results.js';
+import { commandOf } from '../../turn/prompt.text.js';
+import { TurnContext } from '../../turn/turn.context.js';
+import { TurnLifecycle } from '../../turn/turn.lifecycle.js';
+import type { Conversation } from '../conversation.js';
+import { answer, type Operation, type Request } from './answer.js';
+
+const BLOCK_CAPABILITIES = { image: 'image', audio: 'audio', resource: 'embeddedContext' } as const;
+
+/** The turn takes its place at once, before any guard, so that a cancel right behind finds it. */
+export const prompt: Operation<PromptRequest> = (request, call) => {
+  const { connection, params } = request;
+  const { runtime } = connection;
+  const session = connection.requireSession(params.sessionId);
+  checkBlocks(params.prompt, connection);
+  const name = runtime.template.commands.length > 0 ? commandOf(params.prompt) : undefined;
+  const command = name === undefined ? undefined : runtime.named('command', name);
+  const handler = command ?? runtime.handler('session/prompt');
+
+  const port = connection.dialect.promptPort(call, session, { withdraw: () => turn.withdraw() });
+  if (!port) return;
+  const turn: TurnLifecycle = new TurnLifecycle(session, params.prompt, connection, port, {
+    name: handler.name,
+    run: () => runTurn(request, handler, turn),
+    toError: (error) => connection.toError(error, `${handler.name}, serving session/prompt,`),
+  });
+  request.turn = new TurnContext(turn, command !== undefined);
+  session.turns.add(turn);
+};
+
+/** The cancel takes effect at once. The hook and the enhancers only hear of it. */
+export const cancel: Operation<CancelNotification> = (request, call) => {
+  const { session, connection } = request;
+  session?.turns.stopAll((turn) => turn.cancel(connection.options.cancelGraceMs));
+  if (!session) return call.respond({});
+  if (call.id === undefined) return answer(request, call, async (handle) => void (await handle()));
+  // Some clients send it as a request, whose answer must not depend on the hook either.
+  call.respond({});
+  const notification = new IncomingCall(
+    call.method,
+    call.params,
+    undefined,
+    call.origin,
+    () => undefined,
+  );
+  return answer(request, notification, async (handle) => void (await handle()));
+};
+
+/** V1-18 */
+function checkBlocks(blocks: readonly ContentBlock[], { handshake }: Conversation): void {
+  const offered = handshake.answer?.agentCapabilities?.promptCapabilities;
+  for (const { type } of blocks) {
+    if (type === 'text' || type === 'resource_link' || offered?.[BLOCK_CAPABILITIES[type]])
+      continue;
+    throw invalidParams(`this agent does not take prompt blocks of type ${type}`);
+  }
+}
+
+/** Streams are consumed inside the enhancers, so that an interceptor spans the whole turn. */
+function runTurn(
+  request: Request,
+  handler: BoundHandler,
+  turn: TurnLifecycle,
+): Promise<TurnOutcome> {
+  const { returnValueHandlers } = request.connection.runtime.services.plugins;
+  let own: PromptResponse | undefined;
+
+  const consume = async (produce: Invoke): Promise<PromptResponse> => {
+    const results = new PromptResults(turn, request, returnValueHandlers);
+    const consuming = results.consume(produce());
+    if (consuming) await consuming;
+    return results.response ?? { stopReason: turn.isStopping ? 'cancelled' : 'end_turn' };
+  };
+  const work = async (invoke: Invoke): Promise<PromptResponse> => {
+    const storing = turn.accept();
+    if (storing) await storing.then(() => turn.cancellation.throwIfAborted());
+    return (own = await consume(invoke));
+  };
+  // What an interceptor or a filter puts in the handler's place is read as the handler's would be.
+  return handler.run(request, work, (result) =>
+    own && result === own ? toOutcome(own) : consume(() => result).then(toOutcome),
+  );
+}
+
+function toOutcome({ stopReason, _meta }: PromptResponse): TurnOutcome {
+  // A copy, so that a `_meta` that cannot be serialised fails here and not at the answer.
+  return { kind: 'stopped', stopReason, _meta: _meta && (JSON.parse(toJson(_meta)) as unknown) };
+}

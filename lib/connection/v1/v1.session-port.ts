@@ -1,0 +1,39 @@
+import type { SessionPort, TextKind } from '../../context/outbound.port.js';
+import type { SessionUpdate } from '../../protocol/types.js';
+import type { DialectLink } from '../dialect.js';
+import { UpdateWire } from '../update.wire.js';
+import { gateUpdate } from './v1.gates.js';
+
+const KIND_MEMBER: Record<TextKind, string> = {
+  agent_message_chunk: '"sessionUpdate":"agent_message_chunk"',
+  agent_thought_chunk: '"sessionUpdate":"agent_thought_chunk"',
+};
+
+/** One session's updates in version 1, where live chunks need no message id (V1-21). */
+export class V1SessionPort extends UpdateWire implements SessionPort {
+  inTurn = false;
+
+  constructor(
+    private readonly link: DialectLink,
+    sessionId: string,
+  ) {
+    super(link.transport, sessionId);
+  }
+
+  text(kind: TextKind, text: string): void {
+    this.writeText(KIND_MEMBER[kind], text);
+  }
+
+  update(update: SessionUpdate): void {
+    const allowed = gateUpdate(update, this.link.capabilities, this.inTurn);
+    if (allowed) this.write(allowed);
+  }
+
+  restored(): void {
+    // In this version the answer itself marks the end of the replay.
+  }
+
+  openTerminal(): undefined {
+    return undefined;
+  }
+}

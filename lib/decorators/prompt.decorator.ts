@@ -1,0 +1,33 @@
+import { handles } from './metadata.js';
+
+/** What prompts may hold besides text and links. Anything else is refused with -32602. */
+export interface PromptOptions {
+  readonly image?: boolean;
+  readonly audio?: boolean;
+  /** The contents of files that the user mentions. */
+  readonly embeddedContext?: boolean;
+}
+
+/** How the client lists a command. */
+export interface CommandOptions {
+  readonly description: string;
+  /** Shown in place of the arguments until the user types some. */
+  readonly hint?: string;
+}
+
+/**
+ * Handles `session/prompt`. The method returns nothing or a `PromptOutput`, or a Promise,
+ * iterable or Observable of them.
+ */
+export const Prompt = (options: PromptOptions = {}): MethodDecorator =>
+  handles('Prompt', 'session/prompt', { options });
+
+/**
+ * Handles a prompt that starts with `/name`, and offers the command to the client. It returns
+ * what `@Prompt` does, `turn.text` is the arguments, and the guards of `@Prompt` apply.
+ */
+export const Command = (name: string, options: CommandOptions): MethodDecorator =>
+  handles('Command', 'command', { name, options });
+
+/** Runs on `session/cancel`, after the turn's signal is aborted. Guards do not apply. */
+export const Cancel = (): MethodDecorator => handles('Cancel', 'session/cancel');

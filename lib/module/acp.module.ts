@@ -1,0 +1,37 @@
+import { Global, Module, type DynamicModule } from '@nestjs/common';
+import { SessionStore } from '../session/session.store.js';
+import { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } from './acp.module-definition.js';
+import {
+  ACP_OPTIONS,
+  resolveOptions,
+  type AcpModuleOptions,
+  type ResolvedOptions,
+} from './acp.options.js';
+import { AcpServer } from './acp.server.js';
+
+/**
+ * Finds the app's agents and makes them ready to be served. Import it once, in the root module,
+ * with `forRoot` or `forRootAsync`.
+ */
+@Global()
+@Module({
+  providers: [
+    {
+      provide: ACP_OPTIONS,
+      useFactory: resolveOptions,
+      inject: [{ token: MODULE_OPTIONS_TOKEN, optional: true }],
+    },
+    {
+      provide: SessionStore,
+      useFactory: ({ store }: ResolvedOptions): SessionStore | null => store ?? null,
+      inject: [ACP_OPTIONS],
+    },
+    AcpServer,
+  ],
+  exports: [ACP_OPTIONS, SessionStore, AcpServer],
+})
+export class AcpModule extends ConfigurableModuleClass {
+  static override forRoot(options: AcpModuleOptions = {}): DynamicModule {
+    return super.forRoot(options);
+  }
+}

@@ -1,0 +1,180 @@
+import type { ContextId } from '@nestjs/core';
+// The id of the singleton context is not exported from the package root.
+import { STATIC_CONTEXT } from '@nestjs/core/injector/constants.js';
+import type { AcpRequest } from '../context/acp-request.js';
+import { nameOf, type Host, type MethodRef } from '../discovery/agent.definition.js';
+import type { Plugins } from '../discovery/agent.explorer.js';
+import { methodOf } from '../discovery/metadata.accessor.js';
+import { EnhancerChain, settle, type Identity } from './enhancer.chain.js';
+import type { Enhancer, EnhancerKind, EnhancerResolver } from './enhancer.resolver.js';
+import { planArguments, resolveArgument, type ArgumentPlan } from './handler.arguments.js';
+import { RequestScope } from './request.scope.js';
+
+/** What all of an app's handlers are bound with. */
+export interface PipelineServices {
+  readonly enhancers: EnhancerResolver;
+  readonly scope: RequestScope;
+  readonly plugins: Plugins;
+}
+
+/** What to bind. */
+export interface HandlerSpec {
+  readonly agent: Host;
+  /** The protocol method. */
+  readonly method: string;
+  /** The author's method; none if the framework serves the call alone. */
+  readonly handler?: MethodRef;
+  /** Another handler whose guards apply too. */
+  readonly guardedLike?: MethodRef;
+  /** For cancels and clean-ups, which no guard may stop. */
+  readonly unguarded?: boolean;
+  /** It runs inside another call, around which the global and the agent's enhancers already are. */
+  readonly nested?: boolean;
+}
+
+/** Calls the author's method, if there is one, and returns whatever it does. */
+export type Invoke = () => unknown;
+
+interface Binding {
+  readonly instance: object;
+  readonly chain: EnhancerChain;
+  /** For each parameter. */
+  readonly pipes: readonly (readonly Enhancer<'pipes'>[])[];
+}
+
+/** One handler with its arguments and enhancers. */
+export class BoundHandler {
+  /** `Class.method()`, for log lines. */
+  readonly name: string;
+  private readonly identity: Identity;
+  private readonly plans: readonly ArgumentPlan[];
+  private readonly hosts: readonly Host[];
+  /** Made on first use, so that enhancers added with `app.useGlobal…` after boot count. */
+  private singleton?: Binding;
+
+  /** @throws AcpDefinitionError */
+  constructor(
+    private readonly services: PipelineServices,
+    private readonly spec: HandlerSpec,
+  ) {
+    const { agent, method, handler, guardedLike } = spec;
+    this.name = handler ? nameOf(handler) : agent.type.name;
+    this.identity = handler
+      ? { type: handler.host.type, method: methodOf(handler.host.type, handler.key) }
+      : { type: agent.type, method: { [method](): void {} }[method] };
+    this.plans = handler ? planArguments(handler, method, services.plugins.resolvers) : [];
+    this.hosts = [...new Set([handler?.host ?? agent, agent, guardedLike?.host ?? agent])];
+  }
+
+  /**
+   * Runs `work` inside the enhancers. The work is the framework's part of the call, and invokes
+   * the author's method at the right moment; so interceptors see the whole call and its answer.
+   *
+   * @param finish See {@link EnhancerChain.run}.
+   */
+  run<T>(
+    request: AcpRequest,
+    work: (invoke: Invoke) => Promise<unknown>,
+    finish: (result: unknown) => T | Promise<T>,
+  ): Promise<T> {
+    const run = (binding: Binding): Promise<T> =>
+      binding.chain.run(request, () => work(() => this.invoke(binding, request)), finish);
+    return this.singleton ? run(this.singleton) : this.bind(request).then(run);
+  }
+
+  /** Runs just the author's method inside the enhancers, and returns its {@link resultOf}. */
+  call(request: AcpRequest): Promise<unknown> {
+    return this.run(
+      request,
+      (invoke) => this.resultOf(invoke, request),
+      (result) => result,
+    );
+  }
+
+  /** Invokes a handler that gives one result, and applies the app's return value handlers. */
+  async resultOf(invoke: Invoke, request: AcpRequest): Promise<unknown> {
+    const value = await invoke();
+    if (value === undefined) return undefined;
+    const { returnValueHandlers } = this.services.plugins;
+    const custom = returnValueHandlers.find((one) => one.supports(value, request));
+    return settle(custom ? custom.handle(value, request) : value);
+  }
+
+  private invoke({ instance, pipes }: Binding, request: AcpRequest): unknown {
+    const { handler } = this.spec;
+    if (!handler) return undefined;
+    // Looked up on the instance for each call, so that a proxy or a spy is honoured.
+    const apply = (args: unknown[]): unknown =>
+      Reflect.apply(Reflect.get(instance, handler.key) as () => unknown, instance, args);
+    const resolveFrom = (args: unknown[]): unknown => {
+      for (let index = args.length; index < this.plans.length; index++) {
+        const value = resolveArgument(this.plans[index], pipes[index], request);
+        if (isThenable(value)) return value.then((resolved) => resolveFrom([...args, resolved]));
+        args.push(value);
+      }
+      return apply(args);
+    };
+    return resolveFrom([]);
+  }
+
+  private async bind(request: AcpRequest): Promise<Binding> {
+    const { hosts } = this;
+    if (hosts.every((host) => RequestScope.isStatic(host))) {
+      return (this.singleton ??= this.assemble(
+        hosts[0].wrapper.instance as object,
+        STATIC_CONTEXT,
+      ));
+    }
+    const { scope } = this.services;
+    const id = scope.contextOf(request, hosts[0]);
+    const [instance] = await Promise.all(hosts.map((host) => scope.resolve(host, id)));
+    return this.assemble(instance, id);
+  }
+
+  private assemble(instance: object, id: ContextId): Binding {
+    const { enhancers } = this.services;
+    const { agent, handler, guardedLike, unguarded, nested } = this.spec;
+    const idFor = (host: Host): ContextId => (RequestScope.isStatic(host) ? STATIC_CONTEXT : id);
+    const outer = <Kind extends EnhancerKind>(kind: Kind): Enhancer<Kind>[] => {
+      if (nested && kind !== 'pipes') return [];
+      const entry = this.hosts.find((host) => !RequestScope.isStatic(host)) ?? this.hosts[0];
+      return [
+        ...enhancers.global(kind, entry, id),
+        ...enhancers.ofClass(kind, agent, idFor(agent)),
+      ];
+    };
+    const inner = <Kind extends EnhancerKind>(
+      kind: Kind,
+      ...refs: (MethodRef | undefined)[]
+    ): Enhancer<Kind>[] => {
+      const methods = refs.filter((ref) => ref !== undefined);
+      const classes = [...new Set(methods.map(({ host }) => host))].filter(
+        (host) => host !== agent,
+      );
+      return [
+        ...classes.flatMap((host) => enhancers.ofClass(kind, host, idFor(host))),
+        ...methods.flatMap((ref) => enhancers.ofMethod(kind, ref, idFor(ref.host))),
+      ];
+    };
+
+    const [host] = this.hosts;
+    const pipes = [...outer('pipes'), ...inner('pipes', handler)];
+    return {
+      instance,
+      chain: new EnhancerChain(this.identity, {
+        guards: unguarded ? [] : [...outer('guards'), ...inner('guards', guardedLike, handler)],
+        interceptors: [...outer('interceptors'), ...inner('interceptors', handler)],
+        filters: [...outer('filters'), ...inner('filters', handler)].reverse(),
+      }),
+      pipes: this.plans.map(({ parameter }) => [
+        ...pipes,
+        ...enhancers.instantiate('pipes', parameter.decorator?.pipes ?? [], host, idFor(host)),
+      ]),
+    };
+  }
+}
+
+/** Whether `await` would wait for the value. */
+export function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof value === 'object' && typeof (value as PromiseLike<unknown>)?.then === 'function';
+}

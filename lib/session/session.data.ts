@@ -1,0 +1,46 @@
+import type { UpdateOf } from '../protocol/types.js';
+import { isRecord } from '../rpc/message.js';
+import type { ConfigValue } from './session.settings.js';
+import type { StoredSession } from './session.store.js';
+
+/** The version of {@link SessionData} and of the entries in a session's logs. */
+export const DATA_FORMAT = 1;
+
+export const TRANSCRIPT_LOG = 'transcript';
+export const MEMORY_LOG = 'memory';
+
+/** What an open session contributes to its record. MCP servers are not in it: they hold secrets. */
+export interface SessionFields {
+  readonly title?: string;
+  readonly additionalDirectories: readonly string[];
+  readonly state: object;
+  readonly config: Readonly<Record<string, ConfigValue>>;
+  /** The "always" answers to permission requests, oldest first. */
+  readonly permissions: readonly (readonly [key: string, allowed: boolean])[];
+}
+
+/** The contents of `StoredSession.data`. */
+export interface SessionData extends SessionFields {
+  readonly format: number;
+  readonly transcriptLength: number;
+  readonly memoryLength: number;
+  /** The latest usage report; earlier ones are of no use to a client that loads the session. */
+  readonly usage?: UpdateOf<'usage_update'>;
+}
+
+/** @throws Error if a newer release wrote the record, which this one must then leave alone. */
+export function dataOf(stored: StoredSession): SessionData {
+  const data: unknown = JSON.parse(stored.data);
+  if (isRecord(data) && data.format === DATA_FORMAT) return data as unknown as SessionData;
+  throw new Error(
+    `The stored session is not in format ${DATA_FORMAT}, the newest that this release of ` +
+      'nestjs-acp reads. Upgrade the package.',
+  );
+}
+
+let lastTimestamp = 0;
+
+/** The time in microseconds, never the same twice in one process. */
+export function timestamp(): number {
+  return (lastTimestamp = Math.max(Date.now() * 1000, lastTimestamp + 1));
+}

@@ -1,0 +1,258 @@
+import { createHash } from 'node:crypto';
+import { AcpError, AcpErrorCode, SessionNotFoundError } from '../protocol/errors.js';
+import type { ContentBlock } from '../protocol/types.js';
+import { excerpt, toJson } from '../rpc/json.js';
+import { LogBuffer } from './log.buffer.js';
+import {
+  DATA_FORMAT,
+  dataOf,
+  MEMORY_LOG,
+  timestamp,
+  TRANSCRIPT_LOG,
+  type SessionData,
+  type SessionFields,
+} from './session.data.js';
+import type { LogEntry, SessionKey, SessionStore, StoredSession } from './session.store.js';
+import { TranscriptRecorder } from './transcript.recorder.js';
+
+/** With the time that a write takes, a kill loses at most 250 ms of a turn. */
+const FLUSH_AFTER_MS = 200;
+/** A sender that waits is held while this much is unwritten. */
+const MAX_UNWRITTEN_BYTES = 4 * 1024 * 1024;
+const MAX_FIELDS_BYTES = 1024 * 1024;
+const PAGE_ENTRIES = 128;
+
+/** The open session that a journal records. */
+export interface JournalSubject {
+  readonly cwd: string;
+  fields(): SessionFields;
+  /** Someone else has taken the session over, or deleted it. */
+  fenced(): void;
+  /** A write that nobody waited for has failed. Its changes are kept for the next one. */
+  writeFailed(error: unknown): void;
+}
+
+/** Writes one open session to the store: in batches, one at a time, under its fencing number. */
+export class SessionJournal {
+  readonly transcript: TranscriptRecorder;
+  readonly memory: LogBuffer;
+  /** Whether the session is closed, or someone else's, so that nothing more is written. */
+  isStopped = false;
+  private readonly entries: LogBuffer;
+  private keys: LogEntry[] = [];
+  /** The last fields that could be serialised. */
+  private fields?: SessionFields;
+  private timer?: NodeJS.Timeout;
+  private writing: Promise<unknown> = Promise.resolve();
+
+  /** @param stored What the store holds; nothing for a session that is still to be created. */
+  constructor(
+    private readonly store: SessionStore,
+    private readonly subject: JournalSubject,
+    private stored?: StoredSession,
+  ) {
+    const data = stored && dataOf(stored);
+    this.fields = data;
+    this.entries = new LogBuffer(TRANSCRIPT_LOG, data?.transcriptLength ?? 0);
+    this.memory = new LogBuffer(MEMORY_LOG, data?.memoryLength ?? 0);
+    this.transcript = new TranscriptRecorder(this.entries, data?.usage, () => this.schedule());
+  }
+
+  /** Adds the session to the store, with whatever its opening hooks have recorded so far. */
+  async create(key: SessionKey, owner: string): Promise<void> {
+    this.readFields();
+    // Starting from the clock keeps a holder of a deleted session out of a new one with its id.
+    const updatedAt = timestamp();
+    const data = toJson({ ...this.data(), transcriptLength: 0, memoryLength: 0 });
+    const stored = { ...key, owner, cwd: this.subject.cwd, updatedAt, fence: updatedAt, data };
+    if (!(await this.store.create(stored))) throw idInUse(key.id);
+    this.stored = stored;
+  }
+
+  /** Removes a session that {@link create} added. */
+  async discard(): Promise<void> {
+    const { stored } = this;
+    this.stop();
+    if (stored) await this.store.delete(stored);
+  }
+
+  /** Records the user's message, and returns the way to take it back. */
+  beginTurn(messageId: string, blocks: readonly ContentBlock[], key?: string): () => void {
+    const retract = this.transcript.beginTurn(messageId, blocks);
+    if (key === undefined) return retract;
+    const log = keyLog(key);
+    const setKey = (value: string): void => {
+      this.keys = [...this.keys.filter((entry) => entry.log !== log), { log, position: 0, value }];
+    };
+    setKey(toJson(messageId));
+    return () => {
+      retract();
+      setKey('null');
+    };
+  }
+
+  /** The id of the user message that was recorded under an idempotency key. */
+  async messageIdFor(key: string): Promise<string | undefined> {
+    if (!this.stored) return undefined;
+    const [value = 'null'] = await this.store.read(this.stored, keyLog(key), 0, 1);
+    return (JSON.parse(value) as string | null) ?? undefined;
+  }
+
+  /** Makes sure that a write follows soon. */
+  schedule(): void {
+    if (this.timer || this.isStopped) return;
+    this.timer = setTimeout(() => void this.flushQuietly(), FLUSH_AFTER_MS).unref();
+  }
+
+  /** A promise if the sender should wait for the store to catch up. */
+  drained(): Promise<void> | undefined {
+    return this.entries.weight > MAX_UNWRITTEN_BYTES ? this.flushQuietly() : undefined;
+  }
+
+  /**
+   * Stores everything up to now.
+   *
+   * @param verify Checks the fence even if nothing has changed.
+   * @throws SessionNotFoundError if the session is no longer ours, and whatever the store throws.
+   */
+  async commit(verify = false): Promise<void> {
+    try {
+      this.readFields();
+    } finally {
+      // A state that cannot be saved fails the request, but does not cost the transcript.
+      await this.flush(verify);
+    }
+  }
+
+  /** A log's entries up to `end`, a page at a time. */
+  async *pages(log: string, end?: number): AsyncIterable<string[]> {
+    await this.flush(false);
+    const length = end ?? (log === MEMORY_LOG ? this.memory : this.entries).length;
+    if (this.stored) yield* readLog(this.store, this.stored, log, length);
+  }
+
+  /** Appends another session's logs to this one's, which must have been created. */
+  async copyFrom(source: StoredSession): Promise<void> {
+    const { transcriptLength, memoryLength, usage } = dataOf(source);
+    this.transcript.usage = usage;
+    const logs = [
+      [this.entries, transcriptLength],
+      [this.memory, memoryLength],
+    ] as const;
+    for (const [buffer, length] of logs) {
+      for await (const page of readLog(this.store, source, buffer.log, length)) {
+        for (const value of page) buffer.put(buffer.length, value);
+        await this.flush(false);
+      }
+    }
+  }
+
+  /** Writes nothing more. */
+  stop(): void {
+    this.isStopped = true;
+    clearTimeout(this.timer);
+  }
+
+  private flushQuietly(): Promise<void> {
+    return this.flush(false).catch((error: unknown) => {
+      if (!this.isStopped) this.subject.writeFailed(error);
+    });
+  }
+
+  private flush(verify: boolean): Promise<void> {
+    const next = this.writing.then(() => this.write(verify));
+    this.writing = next.catch(() => undefined);
+    return next;
+  }
+
+  private async write(verify: boolean): Promise<void> {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    const { stored, entries, memory, keys } = this;
+    if (!stored) return;
+    if (this.isStopped) throw new SessionNotFoundError(stored.id);
+
+    const { cwd } = this.subject;
+    const data = toJson(this.data());
+    const same = data === stored.data && cwd === stored.cwd;
+    const unchanged = same && entries.isEmpty && memory.isEmpty && keys.length === 0;
+    if (unchanged && !verify) return;
+
+    const next = unchanged ? stored : { ...stored, cwd, data, updatedAt: timestamp() };
+    const [transcript, items] = [entries.take(), memory.take()];
+    let written: boolean;
+    try {
+      written = await this.store.write(next, {
+        clear: items.cleared ? [MEMORY_LOG] : [],
+        put: [...transcript.entries, ...items.entries, ...keys],
+      });
+    } catch (error) {
+      transcript.restore();
+      items.restore();
+      throw error;
+    }
+    if (!written) {
+      this.stop();
+      this.subject.fenced();
+      throw new SessionNotFoundError(stored.id);
+    }
+    this.stored = next;
+    this.keys = this.keys.filter((entry) => !keys.includes(entry));
+  }
+
+  private readFields(): void {
+    let json: string;
+    try {
+      json = toJson(this.subject.fields());
+    } catch (cause) {
+      throw new Error('session.state cannot be saved, as it is not JSON', { cause });
+    }
+    if (json.length > MAX_FIELDS_BYTES) {
+      throw new Error('session.state is over 1 MiB. Keep what grows in session.memory');
+    }
+    this.fields = JSON.parse(json) as SessionFields;
+  }
+
+  private data(): SessionData {
+    const { title, additionalDirectories, state, config, permissions } = this
+      .fields as SessionFields;
+    return {
+      format: DATA_FORMAT,
+      title,
+      additionalDirectories,
+      state,
+      config,
+      permissions,
+      usage: this.transcript.usage,
+      transcriptLength: this.entries.length,
+      memoryLength: this.memory.length,
+    };
+  }
+}
+
+/** The error for a session id that an author's hook returned and that is taken. */
+export function idInUse(id: string): AcpError {
+  return new AcpError(
+    AcpErrorCode.InternalError,
+    `The session id ${excerpt(id)} is already in use`,
+  );
+}
+
+async function* readLog(
+  store: SessionStore,
+  key: SessionKey,
+  log: string,
+  length: number,
+): AsyncIterable<string[]> {
+  for (let from = 0; from < length;) {
+    const page = await store.read(key, log, from, Math.min(PAGE_ENTRIES, length - from));
+    if (page.length === 0) throw new SessionNotFoundError(key.id); // Deleted meanwhile.
+    from += page.length;
+    yield page;
+  }
+}
+
+/** Each idempotency key is a log of one entry, which spares stores a second kind of lookup. */
+function keyLog(key: string): string {
+  return `key:${createHash('sha256').update(key, 'utf16le').digest('base64url')}`;
+}

@@ -1,0 +1,84 @@
+/** Names one session. Both parts may be any string at all, NUL and lone surrogates included. */
+export interface SessionKey {
+  /** The agent's name. */
+  readonly agent: string;
+  readonly id: string;
+}
+
+/** The record of one session. A store keeps it as given, and reads only what it must query. */
+export interface StoredSession extends SessionKey {
+  /** Whose it is. It never changes, and may be any string. */
+  readonly owner: string;
+  /** May be any string. */
+  readonly cwd: string;
+  /** The last change, in microseconds since 1970, so that quick changes keep their order. */
+  readonly updatedAt: number;
+  /** The fencing number: a safe integer that only the session's present holder knows. */
+  readonly fence: number;
+  /** JSON text, without raw NUL or lone surrogates: title, state, settings and the like. */
+  readonly data: string;
+}
+
+/** One value at one position of one of a session's logs. */
+export interface LogEntry {
+  /** The log's name: ASCII, at most 64 characters. */
+  readonly log: string;
+  /** From 0, without gaps. */
+  readonly position: number;
+  /** JSON text, without raw NUL or lone surrogates. */
+  readonly value: string;
+}
+
+/** What one write does to a session's logs, in this order. */
+export interface LogChanges {
+  /** The logs to empty. */
+  readonly clear: readonly string[];
+  /** The entries to add or overwrite; no two share a log and a position. */
+  readonly put: readonly LogEntry[];
+}
+
+/** One page of one owner's sessions. */
+export interface SessionQuery {
+  readonly agent: string;
+  readonly owner: string;
+  /** Only sessions with exactly this `cwd`. */
+  readonly cwd?: string;
+  /** Only sessions that come after this one in the order. It may have been deleted since. */
+  readonly after?: Pick<StoredSession, 'updatedAt' | 'id'>;
+  readonly limit: number;
+}
+
+/**
+ * Where sessions are kept: a record and some named logs for each. It is also the injection token
+ * of the configured store. Nest's lifecycle hooks are called on it, to connect and to close.
+ *
+ * Every method is atomic, and rejects if the store cannot be reached. `sessionStoreContract`, in
+ * `nestjs-acp/testing`, checks an implementation.
+ */
+export abstract class SessionStore {
+  /** Adds a session with empty logs. Returns `false`, changing nothing, if its key is taken. */
+  abstract create(session: StoredSession): Promise<boolean>;
+
+  abstract get(key: SessionKey): Promise<StoredSession | undefined>;
+
+  /** Adds one to the session's fence, which locks its holder out, and returns the new record. */
+  abstract acquire(key: SessionKey): Promise<StoredSession | undefined>;
+
+  /**
+   * Saves `cwd`, `updatedAt` and `data`, and applies `changes`; all of it, durably, before it
+   * resolves. Returns `false`, changing nothing, unless the session exists with this `fence`.
+   */
+  abstract write(session: StoredSession, changes: LogChanges): Promise<boolean>;
+
+  /** At most `limit` values of a log, in order, from position `from`. */
+  abstract read(key: SessionKey, log: string, from: number, limit: number): Promise<string[]>;
+
+  /** Newest first by `updatedAt`; ties in any fixed order of `id`. */
+  abstract list(query: SessionQuery): Promise<StoredSession[]>;
+
+  /** Removes the session and its logs, if it exists. */
+  abstract delete(key: SessionKey): Promise<void>;
+
+  /** Removes every agent's sessions that last changed before `date`, and returns how many. */
+  abstract prune(date: Date): Promise<number>;
+}

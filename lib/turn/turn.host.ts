@@ -1,0 +1,13 @@
+import type { ClientApi } from '../context/client-api.js';
+import type { NegotiatedCapabilities } from '../context/negotiated-capabilities.js';
+import type { RuntimeOptions } from '../context/runtime-options.js';
+
+/** What a turn needs of its connection. */
+export interface TurnHost {
+  readonly options: RuntimeOptions;
+  readonly client: ClientApi;
+  readonly capabilities: NegotiatedCapabilities;
+  readonly remote: boolean;
+  /** Whether the client has closed its end, so that nothing can cancel the turn any more. */
+  readonly inputEnded: boolean;
+}

@@ -1,0 +1,9 @@
+import { IsInt } from 'class-validator';
+
+export class AddDto {
+  @IsInt()
+  a!: number;
+
+  @IsInt()
+  b!: number;
+}
