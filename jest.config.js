@@ -4,7 +4,9 @@ export default {
   testRegex: '[.-]spec\\.ts$',
   testTimeout: 30_000,
   extensionsToTreatAsEsm: ['.ts'],
-  transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: { module: 'es2022' } }] },
+  transform: {
+    '\\.ts$': ['ts-jest', { useESM: true, tsconfig: { module: 'es2022', esModuleInterop: true } }],
+  },
   moduleNameMapper: {
     '^nestjs-acp$': '<rootDir>/lib/index.ts',
     '^nestjs-acp/(sqlite|postgres)$': '<rootDir>/lib/stores/$1/index.ts',

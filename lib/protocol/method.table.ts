@@ -100,6 +100,7 @@ export const CLIENT_METHODS = {
     capability: 'terminal',
   }),
   // The cast gives the declaration file a name for these two types that is public in the SDK.
+  // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-assertion
   'elicitation/create': method({ capability: 'elicitation', unhurried: true }) as MethodRow<
     acp.CreateElicitationRequest,
     acp.CreateElicitationResponse

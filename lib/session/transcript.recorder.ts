@@ -65,7 +65,7 @@ export class TranscriptRecorder {
       case 'agent_message_chunk':
       case 'agent_thought_chunk': {
         const { content, sessionUpdate, _meta } = update;
-        const id = update.messageId ?? (messageId as string);
+        const id = update.messageId ?? messageId ?? '';
         const plain = content.type === 'text' && !content.annotations && !content._meta && !_meta;
         if (plain) this.text(sessionUpdate, content.text, id);
         else this.append({ ...update, messageId: id });

@@ -23,7 +23,6 @@ export function splitWord(text: string): [string, string] {
 
 const behaviours: Record<string, Behaviour> = {
   echo: (text) => text,
-  // eslint-disable-next-line @typescript-eslint/require-await
   async *stream(count) {
     for (let i = 0, end = Number(count); i < end; i++) yield `${i} `;
   },

@@ -1,0 +1,51 @@
+// Each folder of lib/ and the folders that it may import, types included.
+const CORE = ['rpc', 'protocol', 'context'];
+const LAYERS = {
+  rpc: [],
+  protocol: ['rpc'],
+  context: ['rpc', 'protocol'],
+  transports: CORE,
+  workspace: CORE,
+  decorators: CORE,
+  session: CORE,
+  stores: [...CORE, 'session'],
+  discovery: [...CORE, 'decorators', 'session'],
+  pipeline: [...CORE, 'decorators', 'discovery'],
+  turn: [...CORE, 'decorators', 'pipeline', 'session', 'workspace'],
+  connection: [...CORE, 'decorators', 'discovery', 'pipeline', 'session', 'turn'],
+  module: [...CORE, 'connection', 'discovery', 'pipeline', 'session', 'stores', 'transports'],
+  client: [...CORE, 'transports', 'workspace'],
+};
+
+module.exports = {
+  forbidden: [
+    { name: 'no-cycles', severity: 'error', from: {}, to: { circular: true } },
+    ...Object.entries(LAYERS).map(([layer, allowed]) => ({
+      name: `layer-${layer}`,
+      severity: 'error',
+      from: { path: `^lib/${layer}/` },
+      to: { path: '^lib/', pathNot: `^lib/(${[layer, ...allowed].join('|')})/` },
+    })),
+    {
+      name: 'wire-knows-no-nest',
+      severity: 'error',
+      from: { path: '^lib/(rpc|protocol|transports|workspace)/' },
+      to: { path: '@nestjs|fastify' },
+    },
+    {
+      name: 'sdk-types-only',
+      severity: 'error',
+      from: { path: '^lib/' },
+      to: { path: '@agentclientprotocol', dependencyTypesNot: ['type-only'] },
+    },
+  ],
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: 'tsconfig.build.json' },
+    enhancedResolveOptions: {
+      exportsFields: ['exports'],
+      conditionNames: ['import', 'node', 'default'],
+    },
+  },
+};
