@@ -1,3 +1,4 @@
+import { writeSync } from 'node:fs';
 import type { ByteSink } from '../transports/stdio.transport.js';
 
 /**
@@ -17,5 +18,14 @@ export function captureStdout(): ByteSink {
   });
   // An editor that has stopped reading the log is no reason to stop serving it.
   stderr.on('error', () => undefined);
-  return { write, on: (event, listener) => stdout.on(event, listener) };
+  return { write, writeNow, on: (event, listener) => stdout.on(event, listener) };
+}
+
+/** A stream's bookkeeping costs a good part of a short turn, and an empty pipe needs none. */
+function writeNow(text: string): number {
+  try {
+    return writeSync(1, text);
+  } catch {
+    return 0; // The pipe is full or broken: the stream waits, or reports it.
+  }
 }

@@ -1,9 +1,9 @@
-import { randomUUID } from 'node:crypto';
 import type { SessionPort, TextKind } from '../context/outbound.port.js';
 import { resolvePath } from '../protocol/absolute-path.js';
 import type { SessionUpdate, UpdateOf } from '../protocol/types.js';
 import { v1Codec } from '../protocol/v1.codec.js';
 import { excerpt, toJson } from '../rpc/json.js';
+import { newMessageId } from './message-id.js';
 import type { TranscriptRecorder } from './transcript.recorder.js';
 
 /** The oldest announced tool calls are forgotten past this many. */
@@ -128,7 +128,7 @@ export class UpdateStream {
 
   private idFor(kind: string, own?: string | null): string {
     if (own) this.messageId = own;
-    else if (kind !== this.messageKind) this.messageId = randomUUID();
+    else if (kind !== this.messageKind) this.messageId = newMessageId();
     this.messageKind = kind;
     return this.messageId;
   }

@@ -21,6 +21,7 @@ export class LineReader {
   ) {}
 
   push(chunk: Buffer): void {
+    if (this.pushWholeLines(chunk)) return;
     let start = 0;
     for (let end = chunk.indexOf(LF); end !== -1; end = chunk.indexOf(LF, start)) {
       if (this.bytes === 0 && !this.skipping && end - start <= this.maxBytes) {
@@ -41,6 +42,20 @@ export class LineReader {
     this.bytes = 0;
     this.skipping = false;
     if (bytes > 0) this.emit(Buffer.concat(parts, bytes).toString(), bytes);
+  }
+
+  /** The usual read is a few whole ASCII lines, which one decoding serves. */
+  private pushWholeLines(chunk: Buffer): boolean {
+    const { length } = chunk;
+    if (this.bytes > 0 || this.skipping || length > this.maxBytes || chunk[length - 1] !== LF)
+      return false;
+    const text = chunk.toString();
+    if (text.length !== length) return false;
+    for (let start = 0, end; start < length; start = end + 1) {
+      end = text.indexOf('\n', start);
+      this.emit(text.slice(start, end), end - start);
+    }
+    return true;
   }
 
   private hold(part: Buffer): void {

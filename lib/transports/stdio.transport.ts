@@ -9,6 +9,8 @@ const BATCH_CHARS = 32 * 1024;
 /** The part of a writable stream that the transport uses. */
 export interface ByteSink {
   write(data: Buffer, done: (error?: Error | null) => void): unknown;
+  /** Writes as much as can go without waiting, past the stream, and returns that many bytes. */
+  writeNow?(text: string): number;
   on(event: 'error', listener: (error: Error) => void): unknown;
 }
 
@@ -88,17 +90,24 @@ export class StdioTransport implements Transport {
   }
 
   private flush(): void {
-    if (!this.batch || this.isClosed) return;
-    const data = Buffer.from(this.batch);
+    const { batch } = this;
+    if (!batch || this.isClosed) return;
     this.batch = '';
+    const sent = this.unwritten === 0 ? (this.output.writeNow?.(batch) ?? 0) : 0;
+    if (sent >= batch.length && sent === Buffer.byteLength(batch)) return this.progressed();
+    const data = Buffer.from(batch).subarray(sent);
     this.unwritten += data.length;
     this.output.write(data, (error) => {
       this.unwritten -= data.length;
-      if (error) return this.finish(error);
-      if (this.input.isPaused() && this.backlog <= this.maxBacklog) this.input.resume();
-      if (this.hasRoom()) this.gate.open();
-      if (this.unwritten === 0) this.flushed.open();
+      if (error) this.finish(error);
+      else this.progressed();
     });
+  }
+
+  private progressed(): void {
+    if (this.input.isPaused() && this.backlog <= this.maxBacklog) this.input.resume();
+    if (this.hasRoom()) this.gate.open();
+    if (this.unwritten === 0) this.flushed.open();
   }
 
   private finish(error?: Error): void {

@@ -1,9 +1,9 @@
-import { randomUUID } from 'node:crypto';
 import type { PromptPort, TurnOutcome } from '../context/outbound.port.js';
 import { AcpError, AcpErrorCode, SessionNotFoundError } from '../protocol/errors.js';
 import type { ContentBlock } from '../protocol/types.js';
 import { Cancellation } from '../rpc/cancellation.js';
 import type { ErrorObject } from '../rpc/message.js';
+import { newMessageId } from '../session/message-id.js';
 import type { OpenSession } from '../session/open-session.js';
 import type { QueuedTurn } from '../session/turn.queue.js';
 import type { TurnHost } from './turn.host.js';
@@ -133,7 +133,7 @@ export class TurnLifecycle implements QueuedTurn, OutputOwner {
 
   private record(): (() => void) | undefined {
     if (this.messageId !== undefined) return undefined;
-    this.messageId = randomUUID();
+    this.messageId = newMessageId();
     this.session.stream.endMessage();
     return this.session.journal?.beginTurn(this.messageId, this.blocks, this.port.idempotencyKey);
   }

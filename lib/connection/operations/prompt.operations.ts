@@ -76,17 +76,17 @@ function runTurn(
   const { returnValueHandlers } = request.connection.runtime.services.plugins;
   let own: PromptResponse | undefined;
 
-  const consume = async (produce: Invoke): Promise<PromptResponse> => {
+  const consume = async (produce: Invoke, isHandler = false): Promise<PromptResponse> => {
+    const storing = isHandler ? turn.accept() : undefined;
+    if (storing) await storing.then(() => turn.cancellation.throwIfAborted());
     const results = new PromptResults(turn, request, returnValueHandlers);
     const consuming = results.consume(produce());
     if (consuming) await consuming;
-    return results.response ?? { stopReason: turn.isStopping ? 'cancelled' : 'end_turn' };
+    const response = results.response ?? { stopReason: turn.isStopping ? 'cancelled' : 'end_turn' };
+    if (isHandler) own = response;
+    return response;
   };
-  const work = async (invoke: Invoke): Promise<PromptResponse> => {
-    const storing = turn.accept();
-    if (storing) await storing.then(() => turn.cancellation.throwIfAborted());
-    return (own = await consume(invoke));
-  };
+  const work = (invoke: Invoke): Promise<PromptResponse> => consume(invoke, true);
   // What an interceptor or a filter puts in the handler's place is read as the handler's would be.
   return handler.run(request, work, (result) =>
     own && result === own ? toOutcome(own) : consume(() => result).then(toOutcome),
