@@ -13,7 +13,17 @@ const LAYERS = {
   pipeline: [...CORE, 'decorators', 'discovery'],
   turn: [...CORE, 'decorators', 'pipeline', 'session', 'workspace'],
   connection: [...CORE, 'decorators', 'discovery', 'pipeline', 'session', 'turn'],
-  module: [...CORE, 'connection', 'discovery', 'pipeline', 'session', 'stores', 'transports'],
+  module: [
+    ...CORE,
+    'connection',
+    'discovery',
+    'fastify',
+    'pipeline',
+    'session',
+    'stores',
+    'transports',
+  ],
+  fastify: [...CORE, 'connection', 'discovery', 'module', 'pipeline', 'transports'],
   client: [...CORE, 'transports', 'workspace'],
 };
 

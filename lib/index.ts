@@ -70,6 +70,7 @@ export {
   SetSessionConfigOption,
   SetSessionMode,
 } from './decorators/session.decorator.js';
+export { AcpController, type AcpControllerOptions } from './fastify/acp-controller.decorator.js';
 export { AcpModule } from './module/acp.module.js';
 export type { AcpModuleOptions } from './module/acp.options.js';
 export { AcpServer, type ServedConnection, type ServeOptions } from './module/acp.server.js';

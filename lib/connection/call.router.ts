@@ -31,6 +31,7 @@ const logger = new Logger('Acp');
 export class CallRouter implements RpcHandler {
   /** The calls that wait behind a running one. They count as pending, which bounds them. */
   private readonly waiting = new Map<string | symbol, IncomingCall[]>();
+  private hasSeenInitialize = false;
 
   constructor(private readonly connection: Conversation) {}
 
@@ -86,6 +87,10 @@ export class CallRouter implements RpcHandler {
       throw new AcpError(AcpErrorCode.RequestCancelled, 'The request was cancelled');
     }
     if (call.method === 'initialize' && call.id !== undefined) {
+      if (connection.remote && this.hasSeenInitialize) {
+        throw new AcpError(AcpErrorCode.InvalidRequest, 'A remote connection takes one initialize'); // WS-4
+      }
+      this.hasSeenInitialize = true;
       return this.holdUp(EVERYTHING, initialize(connection, call));
     }
     if (!connection.isInitialized) {

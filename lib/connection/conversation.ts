@@ -96,6 +96,10 @@ export class Conversation extends AcpConnection implements DialectLink, CallLink
     return this.handshake.answer !== undefined;
   }
 
+  get isBusy(): boolean {
+    return this.peer.isBusy || this.sessions.hasTurns;
+  }
+
   get canAuthenticate(): boolean {
     return Boolean(this.handshake.answer?.authMethods?.length);
   }

@@ -16,6 +16,11 @@ export class SessionTable implements LeaseHolder {
     readonly runCloseHook: (session: OpenSession) => Promise<unknown>,
   ) {}
 
+  get hasTurns(): boolean {
+    for (const { session } of this.leases) if (session.turns.running) return true;
+    return false;
+  }
+
   find(sessionId: string): SessionLease | undefined {
     return this.open.get(sessionId);
   }

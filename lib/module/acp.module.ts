@@ -1,4 +1,5 @@
 import { Global, Module, type DynamicModule } from '@nestjs/common';
+import { FastifyHost } from '../fastify/fastify.host.js';
 import { SessionStore } from '../session/session.store.js';
 import { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } from './acp.module-definition.js';
 import {
@@ -27,8 +28,9 @@ import { AcpServer } from './acp.server.js';
       inject: [ACP_OPTIONS],
     },
     AcpServer,
+    FastifyHost,
   ],
-  exports: [ACP_OPTIONS, SessionStore, AcpServer],
+  exports: [ACP_OPTIONS, SessionStore, AcpServer, FastifyHost],
 })
 export class AcpModule extends ConfigurableModuleClass {
   static override forRoot(options: AcpModuleOptions = {}): DynamicModule {

@@ -79,6 +79,11 @@ export class AcpServer implements OnModuleInit, OnModuleDestroy {
    * @throws if the app is not initialized, or the options do not pick one agent.
    */
   serve(transport: Transport, options: ServeOptions = {}): ServedConnection {
+    return this.converse(transport, options);
+  }
+
+  /** @internal */
+  converse(transport: Transport, options: ServeOptions): Conversation {
     const runtime = this.runtimeOf(options.agent);
     const connection = new Conversation(
       runtime,

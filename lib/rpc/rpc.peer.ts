@@ -59,6 +59,11 @@ export class RpcPeer implements TransportReceiver {
     this.outgoing = new OutgoingRequests(transport, limits.maxPendingRequests);
   }
 
+  /** Whether a call that was accepted still awaits its answer. */
+  get isBusy(): boolean {
+    return this.accepted.size > 0;
+  }
+
   start(): void {
     this.transport.start(this);
   }

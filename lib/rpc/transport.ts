@@ -25,7 +25,7 @@ export interface TransportReceiver {
   /** One message, not yet parsed. */
   receive(text: string, bytes: number, origin?: MessageOrigin): void;
   /** One message that the transport had to parse for its own purposes. */
-  receiveParsed(message: unknown, bytes: number, origin?: MessageOrigin): void;
+  receiveParsed(message: unknown, bytes: number, origin?: MessageOrigin, text?: string): void;
   /** A message was skipped unread, because it is over the size limit. */
   oversized(limit: number): void;
   /** No more input will come, but output is still delivered. */

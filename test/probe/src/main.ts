@@ -1,4 +1,7 @@
 import { serveStdio } from 'nestjs-acp';
 import { ProbeModule } from './probe.module.js';
 
-await serveStdio(ProbeModule);
+if (process.env.PORT) {
+  const { serveHttp } = await import('./probe.http.js');
+  await serveHttp(Number(process.env.PORT));
+} else await serveStdio(ProbeModule);

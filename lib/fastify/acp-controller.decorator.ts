@@ -1,0 +1,69 @@
+import {
+  All,
+  Controller,
+  Inject,
+  Req,
+  Res,
+  type ControllerOptions,
+  type Type,
+} from '@nestjs/common';
+import { CONTROLLER_METADATA, FastifyHost, type ControllerMetadata } from './fastify.host.js';
+import type { FastifyReply, FastifyRequest } from './fastify.types.js';
+
+/** What `@RouteConfig()` writes. Importing that would load Fastify into an agent on stdio. */
+const ROUTE_CONFIG_METADATA = '__fastify_route_config__';
+const HOST = 'acpHost';
+const HANDLER = 'serveAcp';
+
+/** Where an agent is served. */
+export interface AcpControllerOptions extends Pick<ControllerOptions, 'version' | 'host'> {
+  /** @defaultValue `'acp'` */
+  readonly path?: string;
+  /** Needed only if the app has several agents. */
+  readonly agent?: Type;
+}
+
+/**
+ * Makes a class a Nest controller that serves an agent over Streamable HTTP and WebSocket. The
+ * app's prefix, versioning, middleware and guards apply to every request and to the upgrade, and
+ * `request.user` becomes the connection's principal. It needs the Fastify adapter.
+ *
+ * @example
+ * ```ts
+ * @AcpController('acp')
+ * @UseGuards(JwtGuard)
+ * export class AgentController {}
+ * ```
+ */
+export function AcpController(pathOrOptions: string | AcpControllerOptions = {}): ClassDecorator {
+  const {
+    path = 'acp',
+    agent,
+    ...routing
+  }: AcpControllerOptions = typeof pathOrOptions === 'string'
+    ? { path: pathOrOptions }
+    : pathOrOptions;
+
+  return (controller) => {
+    function serveAcp(
+      this: { [HOST]: FastifyHost },
+      request: FastifyRequest,
+      reply: FastifyReply,
+    ): void {
+      this[HOST].handle(controller, request, reply);
+    }
+    const prototype = controller.prototype as object;
+    const descriptor = { value: serveAcp, writable: true, configurable: true };
+    Object.defineProperty(prototype, HANDLER, descriptor);
+    Reflect.defineMetadata('design:paramtypes', [Object, Object], prototype, HANDLER);
+    Reflect.defineMetadata(ROUTE_CONFIG_METADATA, { acp: true }, serveAcp);
+    Req()(prototype, HANDLER, 0);
+    Res()(prototype, HANDLER, 1);
+    // One route for all verbs, so that the wrong one gets 405 rather than 404.
+    All()(prototype, HANDLER, descriptor);
+    Inject(FastifyHost)(prototype, HOST);
+    Controller({ path, ...routing })(controller);
+    const metadata: ControllerMetadata = { controller, agent };
+    Reflect.defineMetadata(CONTROLLER_METADATA, metadata, controller);
+  };
+}

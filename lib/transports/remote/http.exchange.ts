@@ -1,0 +1,91 @@
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+import type { Readable } from 'node:stream';
+
+/** The part of a response that HTTP/1.1 and HTTP/2 have in common. */
+export interface HttpResponse {
+  readonly headersSent: boolean;
+  writeHead(status: number, headers: OutgoingHttpHeaders): unknown;
+  flushHeaders(): void;
+  write(text: string, done: () => void): unknown;
+  end(text?: string): unknown;
+  destroy(): unknown;
+  once(event: 'close', listener: () => void): unknown;
+}
+
+/** Who makes a request, by the host's own authentication. */
+export interface Caller {
+  readonly user: unknown;
+  readonly headers: IncomingHttpHeaders;
+  readonly ip: string | undefined;
+}
+
+/** One HTTP request that has passed the host's guards, with its body unread. */
+export class HttpExchange {
+  /** Whether the response has ended, or the client has gone. */
+  isOver: boolean;
+  private readonly listeners: (() => void)[] = [];
+
+  /** @param inherited Headers that the host's middleware has set, such as CORS and cookies. */
+  constructor(
+    readonly method: string,
+    readonly caller: Caller,
+    private readonly body: Readable,
+    readonly response: HttpResponse,
+    private readonly inherited: OutgoingHttpHeaders,
+    isGone: boolean,
+  ) {
+    this.isOver = isGone;
+    response.once('close', () => {
+      this.isOver = true;
+      for (const listener of this.listeners.splice(0)) listener();
+    });
+  }
+
+  onOver(listener: () => void): void {
+    if (this.isOver) listener();
+    else this.listeners.push(listener);
+  }
+
+  header(name: string): string | undefined {
+    const value = this.caller.headers[name];
+    return typeof value === 'string' && value !== '' ? value : undefined;
+  }
+
+  /** Sends the status and the headers. */
+  begin(status: number, headers: OutgoingHttpHeaders): void {
+    this.response.writeHead(status, { ...this.inherited, ...headers });
+  }
+
+  /** Sends a whole response, unless one has begun. */
+  reply(status: number, body = '', headers: OutgoingHttpHeaders = {}): void {
+    if (this.isOver || this.response.headersSent) return;
+    const type = body ? { 'content-type': 'text/plain; charset=utf-8' } : undefined;
+    this.begin(status, { ...type, 'content-length': Buffer.byteLength(body), ...headers });
+    this.response.end(body);
+  }
+
+  replyJson(status: number, json: string, headers?: OutgoingHttpHeaders): void {
+    this.reply(status, json, { 'content-type': 'application/json', ...headers });
+  }
+
+  /** The body; nothing if it is over `limit` bytes. Rejects if the client goes away first. */
+  readBody(limit: number): Promise<Buffer | undefined> {
+    const { body } = this;
+    return new Promise((resolve, reject) => {
+      if (Number(this.header('content-length')) > limit) return resolve(undefined);
+      if (body.readableEnded) throw new Error('A middleware has already read the body');
+      let chunks: Buffer[] = [];
+      let bytes = 0;
+      body.on('data', (chunk: Buffer) => {
+        bytes += chunk.length;
+        if (bytes <= limit) return void chunks.push(chunk);
+        // The rest is read and dropped, so that the client can finish sending and see the 413.
+        chunks = [];
+        resolve(undefined);
+      });
+      body.on('end', () => resolve(Buffer.concat(chunks)));
+      body.on('error', reject);
+      this.onOver(() => reject(new Error('The client went away')));
+    });
+  }
+}

@@ -1,0 +1,150 @@
+import { randomUUID } from 'node:crypto';
+import { validateHeaderValue, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { WebSocketServer } from 'ws';
+import type { RuntimeOptions } from '../../context/runtime-options.js';
+import type { Transport } from '../../rpc/transport.js';
+import { HttpEndpoint, type Admission } from './http.endpoint.js';
+import type { HttpExchange } from './http.exchange.js';
+import { isAllowedOrigin } from './origin.js';
+import { CONNECTION_HEADER } from './remote.protocol.js';
+import type { RemoteConversation, RemoteTransport } from './remote.transport.js';
+import { WebSocketTransport } from './websocket.transport.js';
+
+/** A WebSocket handshake that has been routed like any request, and not yet answered. */
+export interface Upgrade {
+  readonly request: IncomingMessage;
+  /** Headers for the 101 response. */
+  readonly headers: OutgoingHttpHeaders;
+  /** Takes the socket away from the HTTP response. */
+  take(): { socket: Duplex; head: Buffer };
+}
+
+/** What is behind one URL. */
+export interface RemoteAgent {
+  /** The id of a user. @throws if it has none. */
+  identify(user: unknown): string;
+  serve(transport: Transport, id: string, user: unknown): RemoteConversation;
+}
+
+/** Serves one request to one URL. Rejects only on a fault of the app's own. */
+export type RemoteRoute = (exchange: HttpExchange, upgrade?: Upgrade) => Promise<void>;
+
+/** One app's remote connections, over both transports and on all routes: their number and time. */
+export class RemoteServer {
+  private readonly connections = new Map<RemoteTransport, RemoteConversation>();
+  private readonly handshakeHeaders = new WeakMap<IncomingMessage, string[]>();
+  private readonly webSockets: WebSocketServer;
+  private sweeper?: NodeJS.Timeout;
+  private isClosing = false;
+
+  constructor(private readonly options: RuntimeOptions) {
+    const maxPayload = options.http.maxMessageBytes;
+    this.webSockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload });
+    this.webSockets.on('headers', (lines, request) => {
+      lines.push(...(this.handshakeHeaders.get(request) ?? []));
+      this.handshakeHeaders.delete(request);
+    });
+  }
+
+  route(agent: RemoteAgent): RemoteRoute {
+    const admission: Admission = {
+      refusal: () => this.refusal(),
+      admit: (transport, id, user) => this.track(transport, agent.serve(transport, id, user)),
+    };
+    const endpoint = new HttpEndpoint(this.options, admission);
+    return async (exchange, upgrade) => {
+      const { user, headers } = exchange.caller;
+      const { origin } = headers;
+      if (origin !== undefined && !isAllowedOrigin(origin, this.options.http.allowedOrigins)) {
+        return exchange.reply(403, 'This Origin is not in http.allowedOrigins');
+      }
+      let owner: string | undefined;
+      try {
+        owner = user === undefined ? undefined : agent.identify(user);
+      } catch (error) {
+        exchange.reply(403, 'The user has no identity: see the option http.principalId');
+        throw error;
+      }
+      return upgrade
+        ? this.upgrade(exchange, upgrade, admission)
+        : endpoint.handle(exchange, owner);
+    };
+  }
+
+  /** Cancels and answers what is running, and closes everything within `shutdownTimeoutMs`. */
+  async close(): Promise<void> {
+    this.isClosing = true;
+    const { cancelGraceMs, http } = this.options;
+    // Part of the time is kept for the answers to reach their clients.
+    const graceMs = Math.min(cancelGraceMs, http.shutdownTimeoutMs * 0.6);
+    const closing = [...this.connections.values()].map((one) => one.shutDown('shutdown', graceMs));
+    let timer: NodeJS.Timeout | undefined;
+    const deadline = new Promise(
+      (resolve) => (timer = setTimeout(resolve, http.shutdownTimeoutMs)),
+    );
+    await Promise.race([Promise.all(closing), deadline]);
+    clearTimeout(timer);
+    for (const transport of this.connections.keys()) {
+      void transport.close('shutdown');
+      transport.abort('The server is shutting down');
+    }
+  }
+
+  private refusal(): string | undefined {
+    if (this.isClosing) return 'The server is shutting down';
+    const full = this.connections.size >= this.options.http.maxConnections;
+    return full ? 'Too many connections (http.maxConnections)' : undefined;
+  }
+
+  private upgrade(exchange: HttpExchange, upgrade: Upgrade, admission: Admission): void {
+    const refusal = this.refusal();
+    if (refusal) return exchange.reply(503, refusal, { 'retry-after': '5' });
+    const id = randomUUID();
+    const { caller } = exchange;
+    this.handshakeHeaders.set(
+      upgrade.request,
+      headerLines({ ...upgrade.headers, [CONNECTION_HEADER]: id }),
+    );
+    const { socket, head } = upgrade.take();
+    this.webSockets.handleUpgrade(upgrade.request, socket, head, (webSocket) => {
+      admission.admit(
+        new WebSocketTransport(webSocket, socket, caller, this.options.http),
+        id,
+        caller.user,
+      );
+    });
+  }
+
+  private track(transport: RemoteTransport, conversation: RemoteConversation): void {
+    this.connections.set(transport, conversation);
+    this.sweeper ??= setInterval(() => this.sweep(), this.sweepInterval()).unref();
+    void conversation.closed.then(() => {
+      transport.abort('The connection is closed'); // In case its client never took the rest.
+      this.connections.delete(transport);
+      if (this.connections.size > 0) return;
+      clearInterval(this.sweeper);
+      this.sweeper = undefined;
+    });
+  }
+
+  private sweep(): void {
+    const now = performance.now();
+    for (const [transport, conversation] of this.connections) transport.check(now, conversation);
+  }
+
+  /** Timeouts fire late by at most a second, and short ones by a quarter of the shortest. */
+  private sweepInterval(): number {
+    const { initTimeoutMs, idleTimeoutMs, keepAliveMs, stallTimeoutMs } = this.options.http;
+    return Math.min(4000, initTimeoutMs, idleTimeoutMs, keepAliveMs, stallTimeoutMs) / 4;
+  }
+}
+
+function headerLines(headers: OutgoingHttpHeaders): string[] {
+  return Object.entries(headers).flatMap(([name, values]) =>
+    [values ?? []].flat().map((value) => {
+      validateHeaderValue(name, String(value)); // `ws` writes these lines as they are.
+      return `${name}: ${value}`;
+    }),
+  );
+}

@@ -1,0 +1,53 @@
+import {
+  Controller,
+  Get,
+  Injectable,
+  Module,
+  UnauthorizedException,
+  UseGuards,
+  type CanActivate,
+  type ExecutionContext,
+} from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
+import { AcpController } from 'nestjs-acp';
+import { ProbeModule } from './probe.module.js';
+
+/** With `PROBE_TOKENS=user:token,…`, wants one of those bearer tokens. */
+@Injectable()
+class TokenGuard implements CanActivate {
+  private readonly tokens = process.env.PROBE_TOKENS?.split(',').map((pair) => pair.split(':'));
+
+  canActivate(context: ExecutionContext): boolean {
+    if (!this.tokens) return true;
+    const request = context
+      .switchToHttp()
+      .getRequest<{ headers: { authorization?: string }; user?: object }>();
+    const found = this.tokens.find(
+      ([, token]) => request.headers.authorization === `Bearer ${token}`,
+    );
+    if (!found) throw new UnauthorizedException();
+    request.user = { id: found[0] };
+    return true;
+  }
+}
+
+@AcpController('acp')
+@UseGuards(TokenGuard)
+class ProbeController {}
+
+@Controller('health')
+class HealthController {
+  @Get()
+  check(): { ok: boolean } {
+    return { ok: true };
+  }
+}
+
+@Module({ imports: [ProbeModule], controllers: [ProbeController, HealthController] })
+class HttpProbeModule {}
+
+export async function serveHttp(port: number): Promise<void> {
+  const app = await NestFactory.create(HttpProbeModule, new FastifyAdapter());
+  await app.enableShutdownHooks().listen(port, '127.0.0.1');
+}
