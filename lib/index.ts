@@ -124,3 +124,4 @@ export {
   type SessionQuery,
   type StoredSession,
 } from './session/session.store.js';
+export { MemorySessionStore, type MemorySessionStoreOptions } from './stores/memory.store.js';

@@ -1,12 +1,24 @@
 import { Module, ValidationPipe } from '@nestjs/common';
 import { APP_INTERCEPTOR, APP_PIPE } from '@nestjs/core';
-import { AcpModule, type AcpModuleOptions } from 'nestjs-acp';
+import {
+  AcpModule,
+  MemorySessionStore,
+  type AcpModuleOptions,
+  type SessionStore,
+} from 'nestjs-acp';
 import { ProbeAgent } from './probe.agent.js';
 import { ProbeExtensions } from './probe.extensions.js';
 import { CallCounter, ClientNameResolver, NoisyService } from './probe.providers.js';
 
-function readOptions(): AcpModuleOptions {
-  return JSON.parse(process.env.PROBE_OPTIONS || '{}') as AcpModuleOptions;
+async function openStore(name: string | undefined): Promise<SessionStore | undefined> {
+  if (!name) return undefined;
+  if (name === 'memory') return new MemorySessionStore();
+  throw new Error('PROBE_STORE must be memory');
+}
+
+async function readOptions(): Promise<AcpModuleOptions> {
+  const { PROBE_OPTIONS, PROBE_STORE } = process.env;
+  return { store: await openStore(PROBE_STORE), ...(JSON.parse(PROBE_OPTIONS || '{}') as object) };
 }
 
 @Module({

@@ -1,0 +1,150 @@
+import {
+  SessionStore,
+  type LogChanges,
+  type SessionKey,
+  type SessionQuery,
+  type StoredSession,
+} from '../session/session.store.js';
+
+/** The bounds of a {@link MemorySessionStore}. */
+export interface MemorySessionStoreOptions {
+  /** @defaultValue 1000 */
+  readonly maxSessions?: number;
+  /**
+   * Of all records and logs together, counted in characters.
+   * @defaultValue 256 MiB
+   */
+  readonly maxBytes?: number;
+}
+
+interface Kept {
+  session: StoredSession;
+  readonly logs: Map<string, string[]>;
+  bytes: number;
+}
+
+/**
+ * Keeps sessions in the process, so they outlive a connection but not a restart. Past its bounds
+ * it forgets the sessions that were used longest ago.
+ */
+export class MemorySessionStore extends SessionStore {
+  /** In order of last use. */
+  private readonly kept = new Map<string, Kept>();
+  private readonly maxSessions: number;
+  private readonly maxBytes: number;
+  private bytes = 0;
+
+  constructor({
+    maxSessions = 1000,
+    maxBytes = 256 * 1024 * 1024,
+  }: MemorySessionStoreOptions = {}) {
+    super();
+    for (const [name, value] of Object.entries({ maxSessions, maxBytes })) {
+      if (!(value >= 1)) throw new RangeError(`MemorySessionStore's ${name} must be at least 1`);
+    }
+    this.maxSessions = maxSessions;
+    this.maxBytes = maxBytes;
+  }
+
+  async create(session: StoredSession): Promise<boolean> {
+    if (this.kept.has(nameOf(session))) return false;
+    this.touch({ session: { ...session }, logs: new Map(), bytes: 0 }, session.data.length);
+    return true;
+  }
+
+  async get(key: SessionKey): Promise<StoredSession | undefined> {
+    const kept = this.kept.get(nameOf(key));
+    return kept && { ...kept.session };
+  }
+
+  async acquire(key: SessionKey): Promise<StoredSession | undefined> {
+    const kept = this.kept.get(nameOf(key));
+    if (!kept) return undefined;
+    kept.session = { ...kept.session, fence: kept.session.fence + 1 };
+    this.touch(kept, 0);
+    return { ...kept.session };
+  }
+
+  async write(session: StoredSession, { clear, put }: LogChanges): Promise<boolean> {
+    const kept = this.kept.get(nameOf(session));
+    if (kept?.session.fence !== session.fence) return false;
+    const { cwd, updatedAt, data } = session;
+    const { logs } = kept;
+
+    let growth = data.length - kept.session.data.length;
+    for (const log of clear) for (const value of logs.get(log) ?? []) growth -= value.length;
+    for (const { log, position, value } of put) {
+      growth += value.length - (clear.includes(log) ? 0 : (logs.get(log)?.[position]?.length ?? 0));
+    }
+    if (kept.bytes + growth > this.maxBytes) {
+      throw new RangeError(`One session is larger than MemorySessionStore's maxBytes`);
+    }
+
+    kept.session = { ...kept.session, cwd, updatedAt, data };
+    for (const log of clear) logs.delete(log);
+    for (const { log, position, value } of put) {
+      const values = logs.get(log) ?? [];
+      values[position] = value;
+      logs.set(log, values);
+    }
+    this.touch(kept, growth);
+    return true;
+  }
+
+  async read(key: SessionKey, log: string, from: number, limit: number): Promise<string[]> {
+    return (
+      this.kept
+        .get(nameOf(key))
+        ?.logs.get(log)
+        ?.slice(from, from + limit) ?? []
+    );
+  }
+
+  async list({ agent, owner, cwd, after, limit }: SessionQuery): Promise<StoredSession[]> {
+    return [...this.kept.values()]
+      .map(({ session }) => session)
+      .filter((one) => one.agent === agent && one.owner === owner && one.cwd === (cwd ?? one.cwd))
+      .filter((one) => !after || newestFirst(after, one) < 0)
+      .sort(newestFirst)
+      .slice(0, limit)
+      .map((session) => ({ ...session }));
+  }
+
+  async delete(key: SessionKey): Promise<void> {
+    this.forget(nameOf(key));
+  }
+
+  async prune(date: Date): Promise<number> {
+    const old = [...this.kept].filter(
+      ([, { session }]) => session.updatedAt < date.getTime() * 1000,
+    );
+    for (const [name] of old) this.forget(name);
+    return old.length;
+  }
+
+  private touch(kept: Kept, growth: number): void {
+    const name = nameOf(kept.session);
+    kept.bytes += growth;
+    this.bytes += growth;
+    this.kept.delete(name);
+    this.kept.set(name, kept);
+    for (const oldest of this.kept.keys()) {
+      const fits = this.kept.size <= this.maxSessions && this.bytes <= this.maxBytes;
+      if (fits || oldest === name) break;
+      this.forget(oldest);
+    }
+  }
+
+  private forget(name: string): void {
+    this.bytes -= this.kept.get(name)?.bytes ?? 0;
+    this.kept.delete(name);
+  }
+}
+
+function nameOf({ agent, id }: SessionKey): string {
+  return `${agent.length}:${agent}${id}`;
+}
+
+function newestFirst(a: NonNullable<SessionQuery['after']>, b: typeof a): number {
+  return b.updatedAt - a.updatedAt || (a.id < b.id ? 1 : a.id > b.id ? -1 : 0);
+}
