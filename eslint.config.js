@@ -16,7 +16,7 @@ export default defineConfig(
   },
   {
     // Source is held to the rules that need types; tests are not annotated.
-    files: ['lib/**/*.ts', 'sample/*/src/**/*.ts', 'test/probe/src/**/*.ts'],
+    files: ['lib/**/*.ts', 'sample/*/src/**/*.ts', 'test/probe/src/**/*.ts', 'bench/src/*.ts'],
     ignores: ['**/*spec.ts'],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { project: 'tsconfig.source.json' } },

@@ -1,4 +1,4 @@
-// Compiles each sample and the probe from `src/` to `dist/`. They import the built package by
+// Compiles each sample, the probe and the benchmark's agent from `src/` to `dist/`. They import the built package by
 // its name, as a user's app does. `npm run typecheck` checks their types.
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -10,7 +10,7 @@ const compilerOptions = {
   experimentalDecorators: true,
   emitDecoratorMetadata: true,
 };
-const apps = ['test/probe', ...readdirSync('sample').map((name) => join('sample', name))];
+const apps = ['bench', 'test/probe', ...readdirSync('sample').map((name) => join('sample', name))];
 
 for (const app of apps.filter((folder) => existsSync(join(folder, 'src')))) {
   rmSync(join(app, 'dist'), { recursive: true, force: true });

@@ -1,0 +1,4 @@
+import { serveStdio } from 'nestjs-acp';
+import { BenchModule } from './bench.module.js';
+
+await serveStdio(BenchModule, { logger: false });
