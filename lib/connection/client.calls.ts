@@ -1,5 +1,6 @@
 import { ClientApi } from '../context/client-api.js';
 import type { RuntimeOptions } from '../context/runtime-options.js';
+import { delayOf } from '../context/timeout.js';
 import { isAbsolutePath } from '../protocol/absolute-path.js';
 import { SchemaError } from '../protocol/codec.js';
 import { AcpErrorCode, CapabilityError } from '../protocol/errors.js';
@@ -51,10 +52,9 @@ export class ClientCalls extends ClientApi {
     const usual = rowOf(CLIENT_METHODS, method)?.unhurried
       ? undefined
       : this.link.options.requestTimeoutMs;
-    const limit = options.timeoutMs ?? usual;
     const result = await peer.request(method, this.prepare(method, params, false), {
       signal: options.signal,
-      timeoutMs: limit === Infinity ? undefined : limit,
+      timeoutMs: delayOf(options.timeoutMs ?? usual),
     });
     try {
       return dialect.readResult(method, result);

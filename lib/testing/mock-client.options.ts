@@ -34,8 +34,9 @@ export interface MockAcpClientOptions {
   /** @defaultValue `'reject'` */
   readonly permission?: Script<acp.RequestPermissionRequest, PermissionAnswer>;
   /**
-   * What commands do, by the command and its arguments joined with spaces, or from a function.
-   * Nothing is run. A command with no script exits with 127.
+   * What commands do, by their line or from a function: `'npm test'` scripts both
+   * `execute('npm test')` and `execute(['npm', 'test'])`. Nothing is run. A command with no script
+   * exits with 127.
    */
   readonly terminals?: TerminalScripts;
   /** The user's answers to forms, such as `{ action: 'accept', content: { name: 'Ada' } }`. */

@@ -1,6 +1,7 @@
 import type { Awaitable, TerminalHandlers } from '../client/client.handlers.js';
 import { AcpError, AcpErrorCode } from '../protocol/errors.js';
 import type * as acp from '../protocol/types.js';
+import { spell } from '../workspace/command-line.js';
 
 /** What a scripted command does. A string is the output of one that succeeds. */
 export type TerminalScript =
@@ -37,7 +38,7 @@ export class MockTerminal {
 
   constructor(
     readonly id: string,
-    /** The command and its arguments, joined with spaces. */
+    /** The line that was given to `execute`, or the command and its arguments joined with spaces. */
     readonly commandLine: string,
     readonly request: acp.CreateTerminalRequest,
   ) {
@@ -58,7 +59,7 @@ export class MockTerminals implements TerminalHandlers {
   constructor(private readonly scripts: TerminalScripts) {}
 
   async create(request: acp.CreateTerminalRequest): Promise<acp.CreateTerminalResponse> {
-    const line = [request.command, ...(request.args ?? [])].join(' ');
+    const line = spell({ command: request.command, args: request.args ?? [] });
     const { scripts } = this;
     const found =
       typeof scripts === 'function'

@@ -1,11 +1,16 @@
-import { ClientApi } from '../context/client-api.js';
+import { ClientApi, type ClientParams } from '../context/client-api.js';
+import { delayOf } from '../context/timeout.js';
+import { AcpErrorCode } from '../protocol/errors.js';
 import { CLIENT_METHODS, rowOf } from '../protocol/method.table.js';
 import type { CreateTerminalResponse, ExtMethod } from '../protocol/types.js';
 import type { RequestOptions } from '../rpc/outgoing-requests.js';
+import { AcpPeerError } from '../rpc/peer.error.js';
 import { handled } from '../session/send-result.js';
 import type { TurnLifecycle } from './turn.lifecycle.js';
 
 type Params = Record<string, unknown>;
+
+const CREATE = 'terminal/create';
 
 /** Calls to the client on a turn's behalf. They end with it, and so do the terminals they made. */
 export class TurnClient extends ClientApi {
@@ -86,30 +91,55 @@ export class TurnClient extends ClientApi {
   ): Promise<Result> {
     const { cancellation, host, session } = this.turn;
     cancellation.throwIfAborted();
-    const scoped = rowOf(CLIENT_METHODS, method) && !('requestId' in given);
+    const scoped = rowOf(CLIENT_METHODS, method) && given.requestId === undefined;
     const params = scoped ? { ...given, sessionId: given.sessionId ?? session.id } : given;
-    const send = (signal?: AbortSignal): Promise<Result> =>
-      host.client.request(method as ExtMethod, params, { ...options, signal });
-
-    if (method === 'terminal/create') return cancellation.race(this.adopt(send()));
     if (method === 'terminal/release') this.terminals.delete(params.terminalId);
     // One controller per call, since many listeners on the turn's signal would draw a warning.
     const controller = new AbortController();
     const own = options?.signal;
+    const signal = own ? AbortSignal.any([own, controller.signal]) : controller.signal;
     this.pending.add(controller);
     try {
-      return await send(own ? AbortSignal.any([own, controller.signal]) : controller.signal);
+      return await (method === CREATE
+        ? (this.createTerminal(params, signal, options?.timeoutMs) as Promise<Result>)
+        : host.client.request<Result>(method as ExtMethod, params, { ...options, signal }));
     } finally {
       this.pending.delete(controller);
     }
   }
 
-  /** A create is never withdrawn: its answer is the only way to release what it has started. */
-  private async adopt<Result>(creating: Promise<Result>): Promise<Result> {
-    const created = await creating;
-    const { terminalId } = created as CreateTerminalResponse;
-    this.terminals.add(terminalId);
-    if (this.turn.isStopping) this.release(terminalId);
-    return created;
+  /**
+   * The wait for a terminal ends like any other, but the request is never withdrawn: its answer
+   * is the only way to release what it has started (V1-35).
+   */
+  private createTerminal(
+    params: Params,
+    signal: AbortSignal,
+    timeoutMs = this.turn.host.options.requestTimeoutMs,
+  ): Promise<CreateTerminalResponse> {
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      let wanted = true;
+      const giveUp = (error: Error): void => {
+        wanted = false;
+        clearTimeout(timer);
+        reject(error);
+      };
+      const late = {
+        code: AcpErrorCode.RequestCancelled,
+        message: `no answer within ${timeoutMs} ms`,
+      };
+      const timer =
+        delayOf(timeoutMs) && setTimeout(() => giveUp(new AcpPeerError(CREATE, late)), timeoutMs);
+      signal.addEventListener('abort', () => giveUp(signal.reason as Error));
+      this.turn.host.client
+        .request(CREATE, params as ClientParams<typeof CREATE>, { timeoutMs: Infinity })
+        .then((created) => {
+          clearTimeout(timer);
+          this.terminals.add(created.terminalId);
+          if (wanted) resolve(created);
+          else this.release(created.terminalId);
+        }, giveUp);
+    });
   }
 }

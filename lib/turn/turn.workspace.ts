@@ -1,3 +1,4 @@
+import { delayOf } from '../context/timeout.js';
 import type {
   CommandLine,
   ExecuteOptions,
@@ -14,7 +15,7 @@ import type {
   WaitForTerminalExitResponse,
 } from '../protocol/types.js';
 import { excerpt } from '../rpc/json.js';
-import { toArgv } from '../workspace/command-line.js';
+import { checkCommandLine, toArgv } from '../workspace/command-line.js';
 import type { LocalWorkspace } from '../workspace/local.workspace.js';
 import type { TurnClient } from './turn.client.js';
 import type { TurnLifecycle } from './turn.lifecycle.js';
@@ -33,6 +34,8 @@ export class TurnWorkspace {
 
   async readFile(given: string, { line, limit }: ReadOptions = {}): Promise<string> {
     const path = this.resolve(given);
+    checkCount('line', line, 1);
+    checkCount('limit', limit, 0);
     if (this.turn.host.capabilities.readTextFile) {
       const params = { path, line, limit };
       return (await this.client.request<ReadTextFileResponse>('fs/read_text_file', params)).content;
@@ -64,8 +67,11 @@ export class TurnWorkspace {
     options: ExecuteOptions = {},
     show?: Show,
   ): Promise<ExecuteResult> {
+    checkCommandLine(command);
+    checkCount('outputByteLimit', options.outputByteLimit, 0);
     const execution = {
       ...options,
+      timeoutMs: delayOf(options.timeoutMs),
       cwd: this.resolve(options.cwd ?? this.turn.session.cwd),
       outputByteLimit: options.outputByteLimit ?? OUTPUT_BYTE_LIMIT,
     };
@@ -184,6 +190,12 @@ export class TurnWorkspace {
     cancellation.throwIfAborted();
     return new LocalWorkspace([session.cwd, ...session.additionalDirectories]);
   }
+}
+
+/** Checked here, so that the client and the local machine refuse the same things. */
+function checkCount(name: string, value: number | undefined, least: number): void {
+  if (value === undefined || (Number.isSafeInteger(value) && value >= least)) return;
+  throw new RangeError(`${name} must be an integer of at least ${least}, not ${String(value)}`);
 }
 
 /** Not -32002, which in answer to a prompt would say that the session is gone. */

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { constants } from 'node:fs';
 import { mkdir, open, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
@@ -24,7 +25,10 @@ export class LocalWorkspace {
       const real = await confine(path, this.roots);
       const text = await withFile(real, constants.O_RDONLY, async (file, size) => {
         if (size > MAX_FILE_BYTES) throw new Error('it is larger than 32 MiB');
-        return file.readFile('utf8');
+        const bytes = await file.readFile();
+        // Decoding would lose bytes, and an edit would then write the loss back.
+        if (!isUtf8(bytes)) throw new Error('it is not UTF-8 text');
+        return bytes.toString();
       });
       return sliceLines(text, line, limit);
     } catch (error) {
