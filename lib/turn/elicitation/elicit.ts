@@ -57,7 +57,8 @@ export async function elicitUrl(
     url: parsed.href,
     elicitationId,
   });
-  let completing: Promise<void> | undefined;
+  // A page that the user did not open is not outstanding, so there is nothing to complete.
+  let completing = reply.action === 'accept' ? undefined : Promise.resolve();
   return {
     action: reply.action === 'accept' ? 'accept' : refusalOf(reply),
     complete: () => (completing ??= connection.notify('elicitation/complete', { elicitationId })),

@@ -47,19 +47,15 @@ const FORMATS: Record<string, (value: string) => boolean> = {
  */
 export function schemaForm(given: ElicitationSchema): Form {
   const fields = Object.entries((given.properties ?? {}) as Record<string, FieldSchema>);
-  for (const [name, { type = '' }] of fields) {
-    if (Object.hasOwn(TYPES, type)) continue;
-    const types = Object.keys(TYPES).join(', ');
-    throw new TypeError(
-      `Forms are flat: the type of the field ${excerpt(name)} must be one of ${types}`,
-    );
-  }
+  for (const [name, field] of fields) checkField(name, field);
   return {
     schema: { ...given, type: 'object', properties: given.properties ?? {} },
     read(answer) {
       const problems: string[] = [];
       const entries = fields.flatMap(([name, field]) => {
-        const value = (Object.hasOwn(answer, name) ? answer[name] : undefined) ?? field.default;
+        const typed = Object.hasOwn(answer, name) ? answer[name] : undefined;
+        // A box that was left empty is no answer, unless the empty string is a valid one.
+        const value = (typed === '' && problemWith('', field) ? undefined : typed) ?? field.default;
         if (value === undefined || value === null) {
           if (given.required?.includes(name)) problems.push(`${name} is required`);
           return [];
@@ -73,6 +69,36 @@ export function schemaForm(given: ElicitationSchema): Form {
   };
 }
 
+/** Runs before the user is asked, whose answer a fault in the form would otherwise waste. */
+function checkField(name: string, { type = '', items, pattern }: FieldSchema): void {
+  const field = `the field ${excerpt(name)}`;
+  if (!Object.hasOwn(TYPES, type)) {
+    const types = Object.keys(TYPES).join(', ');
+    throw new TypeError(`Forms are flat: the type of ${field} must be one of ${types}`);
+  }
+  if (type === 'array' && !(items && choicesOf(items))) {
+    throw new TypeError(`Forms are flat: the items of ${field} must list the strings to pick from`);
+  }
+  try {
+    if (pattern) regexOf(pattern);
+  } catch (cause) {
+    throw new TypeError(`The pattern of ${field} is not a regular expression`, { cause });
+  }
+}
+
+function choicesOf(field: FieldSchema): string[] | undefined {
+  return field.enum ?? (field.oneOf ?? field.anyOf)?.map((option) => option.const);
+}
+
+/** JSON Schema's patterns are Unicode ones, but people also write escapes that those forbid. */
+function regexOf(pattern: string): RegExp {
+  try {
+    return new RegExp(pattern, 'u');
+  } catch {
+    return new RegExp(pattern);
+  }
+}
+
 function problemWith(value: unknown, field: FieldSchema): string | undefined {
   const { type = 'string', format, pattern, items } = field;
   if (!TYPES[type](value)) return `must be of type ${type}`;
@@ -82,10 +108,10 @@ function problemWith(value: unknown, field: FieldSchema): string | undefined {
     return problem ?? outside(value.length, field.minItems, field.maxItems, ' items');
   }
   if (typeof value !== 'string') return undefined;
-  const allowed = field.enum ?? (field.oneOf ?? field.anyOf)?.map((option) => option.const);
+  const allowed = choicesOf(field);
   if (allowed && !allowed.includes(value)) return `must be one of ${allowed.join(', ')}`;
   if (format && FORMATS[format]?.(value) === false) return `must be a valid ${format}`;
-  if (pattern && !new RegExp(pattern).test(value)) return `must match ${pattern}`;
+  if (pattern && !regexOf(pattern).test(value)) return `must match ${pattern}`;
   return outside([...value].length, field.minLength, field.maxLength, ' characters');
 }
 
