@@ -22,6 +22,8 @@ export function principalIdOf(principal: unknown, { principalId }: HttpOptions):
 export class Identity {
   principal: unknown;
   private id?: string;
+  /** The principal that the latest successful `authenticate` left. */
+  private confirmed: unknown;
   private readonly anonymous: string;
 
   /** @param fixed The principal that the transport authenticated, which nothing can replace. */
@@ -53,8 +55,18 @@ export class Identity {
     return other;
   }
 
+  /** An `authenticate` has succeeded, so one that overlaps it and fails must not undo it. */
+  confirm(): void {
+    this.confirmed = this.principal;
+  }
+
+  /** Whether someone has been signed in since `before`, other than by a login that succeeded. */
+  isUnconfirmedSince(before: unknown): boolean {
+    return this.principal !== before && this.principal !== this.confirmed;
+  }
+
   signOut(): void {
-    if (this.fixed === undefined) this.principal = this.id = undefined;
+    if (this.fixed === undefined) this.principal = this.id = this.confirmed = undefined;
   }
 
   private assume(principal: unknown): void {
