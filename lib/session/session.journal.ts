@@ -42,6 +42,8 @@ export class SessionJournal {
   private keys: LogEntry[] = [];
   /** The last fields that could be serialised. */
   private fields?: SessionFields;
+  /** Whether the last write failed, so that the store may hold its record or the one before. */
+  private isInDoubt = false;
   private timer?: NodeJS.Timeout;
   private writing: Promise<unknown> = Promise.resolve();
 
@@ -174,11 +176,14 @@ export class SessionJournal {
 
     const { cwd } = this.subject;
     const data = toJson(this.data());
-    const same = data === stored.data && cwd === stored.cwd;
+    const same = !this.isInDoubt && data === stored.data && cwd === stored.cwd;
     const unchanged = same && entries.isEmpty && memory.isEmpty && keys.length === 0;
     if (unchanged && !verify) return;
 
-    const next = unchanged ? stored : { ...stored, cwd, data, updatedAt: timestamp() };
+    const next = unchanged
+      ? stored
+      : { ...stored, cwd, data, updatedAt: timestamp(stored.updatedAt) };
+    this.stored = next;
     const [transcript, items] = [entries.take(), memory.take()];
     let written: boolean;
     try {
@@ -187,6 +192,7 @@ export class SessionJournal {
         put: [...transcript.entries, ...items.entries, ...keys],
       });
     } catch (error) {
+      this.isInDoubt = true;
       transcript.restore();
       items.restore();
       throw error;
@@ -196,7 +202,7 @@ export class SessionJournal {
       this.subject.fenced();
       throw new SessionNotFoundError(stored.id);
     }
-    this.stored = next;
+    this.isInDoubt = false;
     this.keys = this.keys.filter((entry) => !keys.includes(entry));
   }
 

@@ -66,7 +66,8 @@ export abstract class SessionStore {
 
   /**
    * Saves `cwd`, `updatedAt` and `data`, and applies `changes`; all of it, durably, before it
-   * resolves. Returns `false`, changing nothing, unless the session exists with this `fence`.
+   * resolves. Returns `false`, changing nothing, unless the session exists with this `fence` and
+   * no later `updatedAt`: a write that timed out may still arrive, after the one that replaced it.
    */
   abstract write(session: StoredSession, changes: LogChanges): Promise<boolean>;
 

@@ -1,3 +1,4 @@
+import { cutoffOf } from '../session/session.data.js';
 import {
   SessionStore,
   type LogChanges,
@@ -67,8 +68,8 @@ export class MemorySessionStore extends SessionStore {
 
   async write(session: StoredSession, { clear, put }: LogChanges): Promise<boolean> {
     const kept = this.kept.get(nameOf(session));
-    if (kept?.session.fence !== session.fence) return false;
-    const { cwd, updatedAt, data } = session;
+    const { cwd, updatedAt, fence, data } = session;
+    if (kept?.session.fence !== fence || kept.session.updatedAt > updatedAt) return false;
     const { logs } = kept;
 
     let growth = data.length - kept.session.data.length;
@@ -115,9 +116,8 @@ export class MemorySessionStore extends SessionStore {
   }
 
   async prune(date: Date): Promise<number> {
-    const old = [...this.kept].filter(
-      ([, { session }]) => session.updatedAt < date.getTime() * 1000,
-    );
+    const cutoff = cutoffOf(date);
+    const old = [...this.kept].filter(([, { session }]) => session.updatedAt < cutoff);
     for (const [name] of old) this.forget(name);
     return old.length;
   }

@@ -13,7 +13,15 @@ import { CallCounter, ClientNameResolver, NoisyService } from './probe.providers
 async function openStore(name: string | undefined): Promise<SessionStore | undefined> {
   if (!name) return undefined;
   if (name === 'memory') return new MemorySessionStore();
-  throw new Error('PROBE_STORE must be memory');
+  if (name.startsWith('sqlite:')) {
+    const { SqliteSessionStore } = await import('nestjs-acp/sqlite');
+    return new SqliteSessionStore(name.slice('sqlite:'.length));
+  }
+  if (name.startsWith('postgres')) {
+    const { PostgresSessionStore } = await import('nestjs-acp/postgres');
+    return new PostgresSessionStore(name);
+  }
+  throw new Error('PROBE_STORE must be memory, sqlite:FILE or a postgres:// URL');
 }
 
 async function readOptions(): Promise<AcpModuleOptions> {

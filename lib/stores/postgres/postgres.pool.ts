@@ -1,0 +1,44 @@
+import { Logger } from '@nestjs/common';
+import { loadPeer } from '../../protocol/optional-peer.js';
+
+/** Something that runs SQL. */
+export interface Queryable {
+  query(sql: string, values?: unknown[]): Promise<{ rows: unknown[]; rowCount: number | null }>;
+}
+
+/** What the store needs of a `Pool` from `pg`. Saying so here spares apps `@types/pg`. */
+export interface PostgresPool extends Queryable {
+  connect(): Promise<
+    Queryable & {
+      release(destroy?: boolean): void;
+      on(event: 'error', listener: () => void): unknown;
+      off(event: 'error', listener: () => void): unknown;
+    }
+  >;
+}
+
+/** A pool, with the way to end it if it is the store's own. */
+export interface PoolHandle {
+  readonly pool: PostgresPool;
+  end(): Promise<void>;
+}
+
+const logger = new Logger('Acp');
+
+/** Makes a pool for a URL. A pool that the app gave stays the app's to end. */
+export async function openPool(database: string | PostgresPool): Promise<PoolHandle> {
+  if (typeof database !== 'string') return { pool: database, end: () => Promise.resolve() };
+  const { default: pg } = await loadPeer('pg', 'PostgresSessionStore', () => import('pg'));
+  const pool = new pg.Pool({
+    connectionString: database,
+    fallback_application_name: 'nestjs-acp',
+    // A server that stops answering must fail requests, not hold them for good.
+    connectionTimeoutMillis: 10_000,
+    query_timeout: 30_000,
+    keepAlive: true,
+    allowExitOnIdle: true,
+  });
+  // Unheard, this event would end the process. The pool replaces the connection when it needs one.
+  pool.on('error', (error) => logger.warn(`Lost a connection to PostgreSQL: ${error.message}`));
+  return { pool, end: () => pool.end() };
+}

@@ -1,0 +1,114 @@
+import { pendingMigrations, StoreFormatError } from '../store.format.js';
+import type { PostgresPool, Queryable } from './postgres.pool.js';
+
+/** "NACP": the advisory lock under which one process at a time migrates. */
+const LOCK = 0x4e414350;
+const TABLES = ['acp_format', 'acp_sessions', 'acp_entries'];
+
+/** The nth takes a schema, given quoted, to format n. One that has been released never changes. */
+const MIGRATIONS = [
+  (schema: string): string => `
+    CREATE TABLE ${schema}.acp_format (version integer PRIMARY KEY);
+    INSERT INTO ${schema}.acp_format VALUES (0);
+    CREATE TABLE ${schema}.acp_sessions (
+      ref bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+      updated_at bigint NOT NULL,
+      fence bigint NOT NULL,
+      key_hash bytea NOT NULL UNIQUE,
+      owner_hash bytea NOT NULL,
+      cwd_hash bytea NOT NULL,
+      agent text NOT NULL,
+      id text NOT NULL,
+      owner text NOT NULL,
+      cwd text NOT NULL,
+      data text NOT NULL
+    );
+    CREATE INDEX acp_sessions_by_owner ON ${schema}.acp_sessions (owner_hash, updated_at, key_hash);
+    CREATE INDEX acp_sessions_by_cwd ON ${schema}.acp_sessions (cwd_hash, updated_at, key_hash);
+    CREATE INDEX acp_sessions_by_age ON ${schema}.acp_sessions (updated_at);
+    CREATE TABLE ${schema}.acp_entries (
+      session bigint NOT NULL REFERENCES ${schema}.acp_sessions ON DELETE CASCADE,
+      log text COLLATE "C" NOT NULL,
+      position integer NOT NULL,
+      value text NOT NULL,
+      PRIMARY KEY (session, log, position)
+    );`,
+];
+
+interface Survey {
+  /** The schema's name, quoted. */
+  readonly schema: string;
+  readonly exists: boolean;
+  readonly pending: typeof MIGRATIONS;
+}
+
+/**
+ * Brings the tables to the present format, and returns the quoted name of their schema. Where they
+ * are in it already, this only reads, so the app's role needs no right to create anything.
+ *
+ * @throws StoreFormatError
+ */
+export async function migrate(pool: PostgresPool, name: string | undefined): Promise<string> {
+  const client = await pool.connect();
+  // The running query reports a lost connection. Unheard, the event would end the process.
+  const ignore = (): void => undefined;
+  client.on('error', ignore);
+  try {
+    const { schema, pending } = await inspect(client, name);
+    if (pending.length > 0) await applyMigrations(client, name);
+    client.release();
+    client.off('error', ignore);
+    return schema;
+  } catch (error) {
+    client.release(true); // Which rolls back.
+    throw error;
+  }
+}
+
+async function applyMigrations(client: Queryable, name: string | undefined): Promise<void> {
+  await client.query(`BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(${LOCK})`);
+  // Asked again under the lock, since another process may have been quicker.
+  const { schema, exists, pending } = await inspect(client, name);
+  if (!exists) await client.query(`CREATE SCHEMA ${schema}`);
+  for (const migration of pending) await client.query(migration(schema));
+  await client.query(`UPDATE ${schema}.acp_format SET version = ${MIGRATIONS.length}; COMMIT`);
+}
+
+async function inspect(client: Queryable, name: string | undefined): Promise<Survey> {
+  const { rows } = await client.query(
+    `SELECT quote_ident(wanted) AS schema, n.oid IS NOT NULL AS exists,
+       current_database() AS database, current_setting('server_encoding') AS encoding,
+       (SELECT count(*) FROM pg_class WHERE relnamespace = n.oid AND relname = ANY($2)) AS tables,
+       EXISTS (SELECT FROM pg_class c JOIN pg_attribute ON attrelid = c.oid WHERE attname = 'version'
+               AND relnamespace = n.oid AND relname = 'acp_format') AS versioned
+     FROM coalesce($1::text, current_schema()) AS wanted
+     LEFT JOIN pg_namespace n ON nspname = wanted`,
+    [name, TABLES],
+  );
+  const { schema, exists, database, encoding, tables, versioned } = rows[0] as Record<
+    'database' | 'encoding' | 'tables',
+    string
+  > & { schema: string | null; exists: boolean; versioned: boolean };
+  if (schema === null) throw new Error('its search_path has no schema. Set the option `schema`');
+  if (encoding !== 'UTF8' && encoding !== 'SQL_ASCII') {
+    throw new Error(`its encoding is ${encoding}, which cannot hold all text. Use UTF8`);
+  }
+  if (Number(tables) === 0) return { schema, exists, pending: MIGRATIONS };
+
+  const place = `The schema ${schema} of the PostgreSQL database ${database}`;
+  if (!versioned) {
+    throw new StoreFormatError(
+      'foreign',
+      `${place} has another program's table under one of the names ${TABLES.join(', ')}. ` +
+        'Set the option `schema`.',
+    );
+  }
+  const corrupt = (detail: string): Error =>
+    new StoreFormatError('corrupt', `${place} is corrupt (${detail}). Restore it from a backup.`);
+  const found = await client.query(`SELECT version FROM ${schema}.acp_format LIMIT 2`);
+  const [version, other] = found.rows.map((row) => Number((row as { version: unknown }).version));
+  if (!(version >= 1) || other !== undefined) throw corrupt('acp_format must hold one version');
+  const pending = pendingMigrations(MIGRATIONS, version, place);
+  if (Number(tables) < TABLES.length) throw corrupt('a table is missing');
+  return { schema, exists, pending };
+}

@@ -1,0 +1,140 @@
+import { closeSync, mkdirSync, openSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import type Libsql from 'libsql';
+import { loadPeer } from '../../protocol/optional-peer.js';
+import { StoreFormatError } from '../store.format.js';
+
+type Value = string | number;
+
+/** How long a call waits for other processes to let go of the file. */
+const BUSY_TIMEOUT_MS = 10_000;
+const [SQLITE_BUSY, SQLITE_CORRUPT, SQLITE_NOTADB] = [5, 11, 26];
+
+/** One open SQLite file. Its queries are synchronous, and are made inside `read` or `write`. */
+export class SqliteConnection {
+  /** By their SQL, which is one of the store's few constant texts. */
+  private readonly statements = new Map<string, Libsql.Statement<[Value[]]>>();
+  private damage?: StoreFormatError;
+
+  private constructor(
+    private readonly db: Libsql.Database,
+    /** The file, in words. */
+    readonly place: string,
+  ) {}
+
+  /** @param file An absolute path, which the driver cannot take for a URL. */
+  static async open(file: string): Promise<SqliteConnection> {
+    const driver = await loadPeer('libsql', 'SqliteSessionStore', () => import('libsql'));
+    const place = `The SQLite file ${file}`;
+    try {
+      createPrivately(file);
+      return new SqliteConnection(new driver.default(file), place);
+    } catch (cause) {
+      throw new Error(`${place} cannot be opened: ${(cause as Error).message}`, { cause });
+    }
+  }
+
+  /**
+   * Runs `work`, again and again while another process has the file locked. SQLite's own waiting
+   * would stop the event loop, and does not cover the switch to WAL.
+   */
+  async read<T>(work: () => T): Promise<T> {
+    const deadline = Date.now() + BUSY_TIMEOUT_MS;
+    for (let pauseMs = 1; ; pauseMs = Math.min(pauseMs * 2, 16)) {
+      if (this.damage) throw this.damage;
+      try {
+        return work();
+      } catch (error) {
+        // The driver does not reset a statement that has failed.
+        this.statements.clear();
+        if (codeOf(error) !== SQLITE_BUSY || Date.now() > deadline) throw this.explain(error);
+      }
+      await setTimeout(1 + Math.random() * pauseMs);
+    }
+  }
+
+  /** Runs `work` as one transaction that holds the write lock from its start. */
+  write<T>(work: () => T): Promise<T> {
+    return this.read(() => this.transact('IMMEDIATE', work));
+  }
+
+  transact<T>(mode: 'IMMEDIATE' | 'DEFERRED', work: () => T): T {
+    this.exec(`BEGIN ${mode}`);
+    try {
+      const result = work();
+      this.exec('COMMIT');
+      return result;
+    } finally {
+      if (this.db.inTransaction) this.exec('ROLLBACK');
+    }
+  }
+
+  exec(sql: string): void {
+    this.db.exec(sql);
+  }
+
+  /** Returns how many rows were changed. */
+  run(sql: string, ...values: Value[]): number {
+    return this.prepared(sql).run(values).changes;
+  }
+
+  get<Row>(sql: string, ...values: Value[]): Row | undefined {
+    return this.prepared(sql).get(values) as Row | undefined;
+  }
+
+  all<Row>(sql: string, ...values: Value[]): Row[] {
+    return this.prepared(sql).all(values) as Row[];
+  }
+
+  close(): void {
+    this.statements.clear();
+    this.db.close();
+  }
+
+  /** Names the file as corrupt. From then on this connection does not touch it. */
+  corrupt(detail: string, cause?: unknown): StoreFormatError {
+    const message = `${this.place} is corrupt (${detail}). Restore it, or move it away.`;
+    return (this.damage = new StoreFormatError('corrupt', message, { cause }));
+  }
+
+  private prepared(sql: string): Libsql.Statement<[Value[]]> {
+    let statement = this.statements.get(sql);
+    if (!statement) this.statements.set(sql, (statement = this.db.prepare<[Value[]]>(sql)));
+    return statement;
+  }
+
+  private explain(cause: unknown): unknown {
+    if (cause instanceof StoreFormatError) return cause;
+    const { message } = cause as Error;
+    switch (codeOf(cause)) {
+      case SQLITE_CORRUPT:
+        return this.corrupt(message, cause);
+      case SQLITE_NOTADB:
+        return new StoreFormatError(
+          'foreign',
+          `${this.place} is not a database: it is corrupt, or another kind of file.`,
+          { cause },
+        );
+      default:
+        return new Error(`${this.place} cannot be used: ${message}`, { cause });
+    }
+  }
+}
+
+/** SQLite's primary result code. */
+function codeOf(error: unknown): number {
+  return ((error as { rawCode?: number }).rawCode ?? 0) & 0xff;
+}
+
+/** SQLite gives the files beside a database the mode of the database. */
+function createPrivately(file: string): void {
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  try {
+    // Never a file that exists: closing it would drop the locks that this process has on it.
+    closeSync(openSync(file, 'wx', 0o600));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    if (!statSync(file).isFile()) throw new Error('it is not a file', { cause: error });
+  }
+}

@@ -1,0 +1,164 @@
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
+import type {
+  LogChanges,
+  SessionKey,
+  SessionQuery,
+  StoredSession,
+} from '../../session/session.store.js';
+import { DatabaseSessionStore, type PruneOptions } from '../database.store.js';
+import { escapeText, SESSION_COLUMNS, toSession, type SessionRow } from '../stored.text.js';
+import { SqliteConnection } from './sqlite.connection.js';
+import { migrate } from './sqlite.schema.js';
+
+/** The options of a {@link SqliteSessionStore}. */
+export interface SqliteSessionStoreOptions extends PruneOptions {
+  /**
+   * Waits for the disk at every write. Without it, what was written survives the death of the
+   * process, but the last moments before a power cut may be lost.
+   * @defaultValue false
+   */
+  readonly fsync?: boolean;
+}
+
+const BY_KEY = 'agent = ? AND id = ?';
+const SELECT = `SELECT ${SESSION_COLUMNS} FROM sessions`;
+const GET = `${SELECT} WHERE ${BY_KEY}`;
+const PAGE = '(updated_at, id) < (?, ?) ORDER BY updated_at DESC, id DESC LIMIT ?';
+const SQL = {
+  create: `INSERT INTO sessions (${SESSION_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)
+           ON CONFLICT DO NOTHING`,
+  acquire: `UPDATE sessions SET fence = fence + 1 WHERE ${BY_KEY}`,
+  held: `SELECT ref FROM sessions WHERE ${BY_KEY} AND fence = ? AND updated_at <= ?`,
+  save: `UPDATE sessions SET cwd = ?2, updated_at = ?3, data = ?4
+         WHERE ref = ?1 AND (cwd, updated_at, data) <> (?2, ?3, ?4)`,
+  clear: 'DELETE FROM entries WHERE session = ? AND log = ?',
+  put: `INSERT INTO entries (session, log, position, value) VALUES (?, ?, ?, ?)
+        ON CONFLICT DO UPDATE SET value = excluded.value`,
+  read: `SELECT value FROM entries
+         WHERE session = (SELECT ref FROM sessions WHERE ${BY_KEY}) AND log = ? AND position >= ?
+         ORDER BY position LIMIT ?`,
+  list: `${SELECT} INDEXED BY sessions_by_owner WHERE agent = ? AND owner = ? AND ${PAGE}`,
+  listIn: `${SELECT} INDEXED BY sessions_by_cwd
+           WHERE agent = ? AND owner = ? AND cwd = ? AND ${PAGE}`,
+  delete: `DELETE FROM sessions WHERE ${BY_KEY}`,
+  prune: `DELETE FROM sessions
+          WHERE ref IN (SELECT ref FROM sessions WHERE updated_at < ? LIMIT ?)`,
+};
+
+/**
+ * Keeps sessions in one SQLite file, which the processes of one machine can share. It needs the
+ * package `libsql`.
+ *
+ * @example
+ * AcpModule.forRoot({ store: new SqliteSessionStore('~/.my-agent/sessions.db') });
+ */
+export class SqliteSessionStore extends DatabaseSessionStore<SqliteConnection> {
+  private readonly file: string;
+  private readonly fsync: boolean;
+
+  /** @param file Made if missing, with its folders, for its owner only. `~/` is the home folder. */
+  constructor(file: string, options: SqliteSessionStoreOptions = {}) {
+    super(options, ['fsync']);
+    const path = typeof file === 'string' ? file.trim() : '';
+    if (path === '' || path === ':memory:' || /^(file:|[a-z][a-z\d+]+:\/\/)/i.test(path)) {
+      throw new TypeError(
+        'SqliteSessionStore takes the path of a file, not a URL. For no file, use MemorySessionStore.',
+      );
+    }
+    this.file = /^~[\\/]/.test(path) ? resolve(homedir(), path.slice(2)) : resolve(path);
+    this.fsync = options.fsync ?? false;
+  }
+
+  create(session: StoredSession): Promise<boolean> {
+    const { agent, id, owner, cwd, updatedAt, fence, data } = session;
+    const texts = [agent, id, owner, cwd].map(escapeText);
+    return this.writing((db) => db.run(SQL.create, ...texts, updatedAt, fence, data) > 0);
+  }
+
+  get(key: SessionKey): Promise<StoredSession | undefined> {
+    return this.reading((db) => find(db, key));
+  }
+
+  acquire(key: SessionKey): Promise<StoredSession | undefined> {
+    return this.writing((db) => {
+      db.run(SQL.acquire, ...valuesOf(key));
+      return find(db, key);
+    });
+  }
+
+  write(session: StoredSession, { clear, put }: LogChanges): Promise<boolean> {
+    const { cwd, updatedAt, fence, data } = session;
+    return this.writing((db) => {
+      const held = db.get<{ ref: number }>(SQL.held, ...valuesOf(session), fence, updatedAt);
+      if (!held) return false;
+      db.run(SQL.save, held.ref, escapeText(cwd), updatedAt, data);
+      for (const log of clear) db.run(SQL.clear, held.ref, log);
+      for (const { log, position, value } of put) db.run(SQL.put, held.ref, log, position, value);
+      return true;
+    });
+  }
+
+  read(key: SessionKey, log: string, from: number, limit: number): Promise<string[]> {
+    return this.reading((db) =>
+      db
+        .all<{ value: string }>(SQL.read, ...valuesOf(key), log, from, limit)
+        .map(({ value }) => value),
+    );
+  }
+
+  list({ agent, owner, cwd, after, limit }: SessionQuery): Promise<StoredSession[]> {
+    const scope = (cwd === undefined ? [agent, owner] : [agent, owner, cwd]).map(escapeText);
+    const start = after ? [after.updatedAt, escapeText(after.id)] : [2 ** 53, ''];
+    const sql = cwd === undefined ? SQL.list : SQL.listIn;
+    return this.reading((db) => db.all<SessionRow>(sql, ...scope, ...start, limit).map(toSession));
+  }
+
+  async delete(key: SessionKey): Promise<void> {
+    await this.writing((db) => db.run(SQL.delete, ...valuesOf(key)));
+  }
+
+  protected async connect(): Promise<SqliteConnection> {
+    const db = await SqliteConnection.open(this.file);
+    try {
+      await migrate(db, this.file);
+      db.exec(`PRAGMA synchronous = ${this.fsync ? 'FULL' : 'NORMAL'}`);
+      return db;
+    } catch (error) {
+      db.close();
+      throw error;
+    }
+  }
+
+  protected async disconnect(db: SqliteConnection): Promise<void> {
+    try {
+      // The driver lets go of the file only when its statements are collected, which may be never.
+      // This leaves everything in the main file all the same, unless another process is using it.
+      await db.read(() => db.exec('PRAGMA wal_checkpoint(TRUNCATE)'));
+    } catch {
+      // Nothing is lost: the write-ahead log is read at the next start.
+    }
+    db.close();
+  }
+
+  protected removeOlder(db: SqliteConnection, cutoff: number, limit: number): Promise<number> {
+    return db.write(() => db.run(SQL.prune, cutoff, limit));
+  }
+
+  private reading<T>(work: (db: SqliteConnection) => T): Promise<T> {
+    return this.use((db) => db.read(() => work(db)));
+  }
+
+  private writing<T>(work: (db: SqliteConnection) => T): Promise<T> {
+    return this.use((db) => db.write(() => work(db)));
+  }
+}
+
+function valuesOf({ agent, id }: SessionKey): [string, string] {
+  return [escapeText(agent), escapeText(id)];
+}
+
+function find(db: SqliteConnection, key: SessionKey): StoredSession | undefined {
+  const row = db.get<SessionRow>(GET, ...valuesOf(key));
+  return row && toSession(row);
+}

@@ -1,0 +1,28 @@
+/** What a database holds is not for this release to use. Nothing in it has been changed. */
+export class StoreFormatError extends Error {
+  override readonly name = 'StoreFormatError';
+
+  constructor(
+    /** Damaged; another program's; or written by a later release. */
+    readonly reason: 'corrupt' | 'foreign' | 'newer',
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+/**
+ * The migrations that a database in format `version` still needs; 0 is an empty one.
+ *
+ * @param place The database, in words.
+ * @throws StoreFormatError if the format is newer than the last migration.
+ */
+export function pendingMigrations<T>(all: readonly T[], version: number, place: string): T[] {
+  if (version <= all.length) return all.slice(version);
+  throw new StoreFormatError(
+    'newer',
+    `${place} is in format ${version}, newer than format ${all.length}, the last that this ` +
+      'release of nestjs-acp reads. Upgrade the package.',
+  );
+}
