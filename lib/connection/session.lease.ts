@@ -21,7 +21,8 @@ export interface LeaseHolder {
 export class SessionLease implements SessionHolder {
   owner = '';
   /** Whether an opening hook has got through, so that the author has something to clean up. */
-  needsCloseHook = false;
+  private needsCloseHook = false;
+  private isPastCloseHook = false;
   private isDetached = false;
   private closing?: Promise<unknown>;
 
@@ -37,6 +38,13 @@ export class SessionLease implements SessionHolder {
     this.assertHeld();
     this.owner = owner;
     this.holder.runtime.holders.set(this.session.id, this);
+  }
+
+  /** An opening hook has got through. If it outlasted the session, `@CloseSession` runs now. */
+  async opened(): Promise<void> {
+    this.needsCloseHook = true;
+    if (!this.isPastCloseHook) return;
+    await this.holder.runCloseHook(this.session).catch((error: unknown) => this.report(error));
   }
 
   /** @throws SessionNotFoundError if the session has been closed meanwhile. */
@@ -65,7 +73,7 @@ export class SessionLease implements SessionHolder {
   async closeQuietly(): Promise<void> {
     const isFirst = !this.closing;
     await this.close().catch((error: unknown) => {
-      if (isFirst) logFailure(`Closing a session of ${this.holder.runtime.name} failed`, error);
+      if (isFirst) this.report(error);
     });
   }
 
@@ -74,10 +82,15 @@ export class SessionLease implements SessionHolder {
     return within(EVICTION_WAIT_MS, this.closeQuietly());
   }
 
+  private report(error: unknown): void {
+    logFailure(`Closing a session of ${this.holder.runtime.name} failed`, error);
+  }
+
   private async finish(hook: () => Promise<unknown>): Promise<unknown> {
     const { session, holder } = this;
     try {
       await session.turns.idle();
+      this.isPastCloseHook = true;
       return this.needsCloseHook ? await hook() : undefined;
     } finally {
       session.stream.close();

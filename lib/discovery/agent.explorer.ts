@@ -103,6 +103,10 @@ export class AgentExplorer {
 
 function classOf(wrapper: InstanceWrapper): Type | undefined {
   if (wrapper.metatype && !wrapper.inject) return wrapper.metatype as Type;
+  // A request-scoped factory has made nothing yet, so its token is all there is to go by.
+  if (wrapper.metatype && !wrapper.isDependencyTreeStatic()) {
+    return typeof wrapper.token === 'function' ? (wrapper.token as Type) : undefined;
+  }
   // By the prototype, since a proxy may answer for `constructor` with a wrapper.
   const instance: unknown = wrapper.instance;
   if (typeof instance !== 'object' || instance === null) return undefined;

@@ -44,7 +44,7 @@ export function pluginKindOf(type: Type): 'resolver' | 'return-value' | undefine
 export function handlersOf(type: Type): HandlerMetadata[] {
   const found: HandlerMetadata[] = [];
   for (const prototype of prototypesOf(type)) {
-    const own = (Reflect.getOwnMetadata(HANDLER_METADATA, prototype) ?? []) as HandlerMetadata[];
+    const own = ownHandlersOf(prototype);
     found.push(...own.filter(({ key }) => !found.some((nearer) => nearer.key === key)));
   }
   return found;
@@ -76,18 +76,27 @@ export function methodOf(type: Type, key: Key): (...args: unknown[]) => unknown 
 export function parametersOf(type: Type, key: Key): DeclaredParameter[] {
   const types = Reflect.getMetadata('design:paramtypes', type.prototype as object, key) as
     unknown[] | undefined;
-  const decorators = Object.values(
-    (Reflect.getMetadata(ROUTE_ARGS_METADATA, type, key) ?? {}) as Record<
-      string,
-      ParameterMetadata
-    >,
-  );
+  const decorators = parameterDecoratorsOf(type, key);
   const length =
     types?.length ?? Math.max(methodOf(type, key).length, ...decorators.map((d) => d.index + 1));
   return Array.from({ length }, (_, index) => ({
     type: types?.[index],
     decorator: decorators.find((decorator) => decorator.index === index),
   }));
+}
+
+/** An override that is marked as a handler declares its parameters anew; any other inherits them. */
+function parameterDecoratorsOf(type: Type, key: Key): ParameterMetadata[] {
+  for (const prototype of prototypesOf(type)) {
+    const own: unknown = Reflect.getOwnMetadata(ROUTE_ARGS_METADATA, prototype.constructor, key);
+    if (own) return Object.values(own as Record<string, ParameterMetadata>);
+    if (ownHandlersOf(prototype).some((handler) => handler.key === key)) break;
+  }
+  return [];
+}
+
+function ownHandlersOf(prototype: object): HandlerMetadata[] {
+  return (Reflect.getOwnMetadata(HANDLER_METADATA, prototype) ?? []) as HandlerMetadata[];
 }
 
 function* prototypesOf(type: Type): Iterable<object> {

@@ -1,5 +1,6 @@
 import { Global, Module, type DynamicModule } from '@nestjs/common';
 import { FastifyHost } from '../fastify/fastify.host.js';
+import { EnhancerLoader } from '../pipeline/enhancer.loader.js';
 import { SessionStore } from '../session/session.store.js';
 import { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } from './acp.module-definition.js';
 import {
@@ -28,6 +29,7 @@ import { AcpServer } from './acp.server.js';
       inject: [ACP_OPTIONS],
     },
     AcpServer,
+    EnhancerLoader,
     FastifyHost,
   ],
   exports: [ACP_OPTIONS, SessionStore, AcpServer, FastifyHost],

@@ -79,7 +79,15 @@ export class BoundHandler {
   ): Promise<T> {
     const run = (binding: Binding): Promise<T> =>
       binding.chain.run(request, () => work(() => this.invoke(binding, request)), finish);
-    return this.singleton ? run(this.singleton) : this.bind(request).then(run);
+    // A singleton is bound without a pause, or its first call would be overtaken by later ones.
+    try {
+      if (!this.singleton && this.hosts.every((host) => RequestScope.isStatic(host))) {
+        this.singleton = this.assemble(this.hosts[0].wrapper.instance as object, STATIC_CONTEXT);
+      }
+    } catch (error) {
+      return Promise.reject(error as Error);
+    }
+    return this.singleton ? run(this.singleton) : this.bindScoped(request).then(run);
   }
 
   /** Runs just the author's method inside the enhancers, and returns its {@link resultOf}. */
@@ -117,14 +125,8 @@ export class BoundHandler {
     return resolveFrom([]);
   }
 
-  private async bind(request: AcpRequest): Promise<Binding> {
+  private async bindScoped(request: AcpRequest): Promise<Binding> {
     const { hosts } = this;
-    if (hosts.every((host) => RequestScope.isStatic(host))) {
-      return (this.singleton ??= this.assemble(
-        hosts[0].wrapper.instance as object,
-        STATIC_CONTEXT,
-      ));
-    }
     const { scope } = this.services;
     const id = scope.contextOf(request, hosts[0]);
     const [instance] = await Promise.all(hosts.map((host) => scope.resolve(host, id)));

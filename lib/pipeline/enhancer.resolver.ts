@@ -45,7 +45,8 @@ interface ContextCreator {
   createConcreteContext(metadata: unknown[], contextId: ContextId, inquirerId?: string): unknown[];
 }
 
-const METADATA_KEYS = {
+/** Where Nest's decorators record each kind of enhancer. */
+export const METADATA_KEYS = {
   guards: GUARDS_METADATA,
   interceptors: INTERCEPTORS_METADATA,
   pipes: PIPES_METADATA,
@@ -95,12 +96,8 @@ export class EnhancerResolver {
       const [instance] = creator.createConcreteContext([item], id, host.wrapper.id);
       const { name } = typeof item === 'function' ? item : (item as object).constructor;
       // Nest would skip it, and skipping a guard fails open.
-      if (!instance) {
-        throw new Error(
-          `${name}, one of the ${kind} of ${host.type.name}, has no instance. Nest makes one only ` +
-            'for a class that it constructs itself; with useFactory or useValue, pass an instance.',
-        );
-      }
+      if (!instance)
+        throw new Error(`${name} is not fit to be one of the ${kind} of ${host.type.name}`);
       return { instance: instance as EnhancerTypes[Kind], name, global };
     });
   }

@@ -1,4 +1,6 @@
 import { ContextIdFactory, ModuleRef, type ContextId } from '@nestjs/core';
+// `ModuleRef.resolve` fails on a `useValue` provider that has request-scoped enhancers.
+import { Injector } from '@nestjs/core/injector/injector.js';
 import type { AcpRequest } from '../context/acp-request.js';
 import type { Host } from '../discovery/agent.definition.js';
 
@@ -25,8 +27,21 @@ export class RequestScope {
 
   /** The provider's instance in this context; its enhancers are instantiated with it. */
   async resolve(host: Host, id: ContextId): Promise<object> {
-    if (RequestScope.isStatic(host)) return host.wrapper.instance as object;
-    return moduleRefOf(host).resolve<object>(host.wrapper.token, id, { strict: true });
+    const { type, wrapper } = host;
+    if (RequestScope.isStatic(host)) return wrapper.instance as object;
+    if (!wrapper.metatype) {
+      await new Injector().loadEnhancersPerContext(wrapper, id, wrapper);
+      return wrapper.instance as object;
+    }
+    const instance = await moduleRefOf(host).resolve<object>(wrapper.token, id, { strict: true });
+    // Only the token's decorators could be read at boot, so another class would lose its guards.
+    if (wrapper.inject && Reflect.getPrototypeOf(instance) !== type.prototype) {
+      throw new Error(
+        `The request-scoped factory of ${type.name} made an instance of another class. ` +
+          'Provide it under that class, or with useClass.',
+      );
+    }
+    return instance;
   }
 }
 

@@ -93,7 +93,7 @@ export class SessionOpening {
   /** Runs the method's own hook, and returns the session id that it asks for, if any. */
   async runHook(lease: SessionLease, handle: Handle): Promise<unknown> {
     const returned = await handle();
-    lease.needsCloseHook = true;
+    await lease.opened();
     this.addFields(returned);
     return this.fields.sessionId;
   }
