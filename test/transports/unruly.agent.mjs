@@ -1,0 +1,63 @@
+// An agent that does to its process what it should not. It runs on the built package, and is
+// plain JavaScript, so its decorators are applied by hand.
+import { once } from 'node:events';
+import { Logger, Module } from '@nestjs/common';
+import { AcpAgent, AcpModule, CloseSession, Ctx, Prompt, serveStdio } from 'nestjs-acp';
+
+const behaviours = {
+  print() {
+    console.log('noise from console');
+    process.stdout.write('noise from stdout\n');
+    new Logger('Unruly').log('noise from Nest');
+  },
+  async stray() {
+    void Promise.reject(new Error('stray rejection'));
+    await new Promise((resolve) =>
+      setImmediate(() => {
+        resolve();
+        throw new Error('stray throw');
+      }),
+    );
+  },
+  async *wait(turn) {
+    const aborted = once(turn.signal, 'abort');
+    yield 'waiting';
+    await aborted;
+  },
+  *flood() {
+    for (let count = 0; ; count++) yield `${count}`.padEnd(1000, '.');
+  },
+  careless(turn) {
+    while (!turn.signal.aborted) turn.sendMessage('x'.repeat(10_000));
+    console.log('stopped');
+  },
+};
+
+class UnrulyAgent {
+  prompt({ turn }) {
+    return behaviours[turn.text](turn);
+  }
+
+  close() {
+    console.log('hook: close');
+  }
+
+  onApplicationShutdown(signal) {
+    console.log(`hook: shutdown ${signal}`);
+  }
+}
+AcpAgent({ name: 'unruly', version: '1.0.0' })(UnrulyAgent);
+Prompt()(UnrulyAgent.prototype, 'prompt');
+Ctx()(UnrulyAgent.prototype, 'prompt', 0);
+CloseSession()(UnrulyAgent.prototype, 'close');
+
+await serveStdio(
+  async () => {
+    console.log('noise from an import');
+    class AppModule {}
+    const imports = [AcpModule.forRoot({ maxMessageBytes: 4096, maxBufferedBytes: 1 << 20 })];
+    Module(process.argv[2] === 'empty' ? {} : { imports, providers: [UnrulyAgent] })(AppModule);
+    return AppModule;
+  },
+  { setup: () => void setInterval(() => undefined, 1000) },
+);
