@@ -13,6 +13,7 @@ export interface DialectLink {
   readonly transport: Transport;
   readonly options: RuntimeOptions;
   readonly capabilities: NegotiatedCapabilities;
+  readonly remote: boolean;
   /** The methods that the agent serves, by their names in version 1. */
   readonly served: ReadonlySet<string>;
   /** Whether the client was offered a way to log in. */

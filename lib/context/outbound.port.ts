@@ -34,7 +34,7 @@ export interface SessionPort {
   /** A promise if the sender should wait for the client to catch up. */
   drained(): Promise<void> | undefined;
   /** The session has been loaded or resumed, and the answer comes next. */
-  restored(replayed: boolean, title: string | undefined): void;
+  restored(title: string | undefined): void;
   /** `undefined` if the client can only show terminals that it runs itself. */
   openTerminal(command: string, cwd: string): DisplayTerminal | undefined;
 }

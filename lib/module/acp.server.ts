@@ -10,12 +10,14 @@ import { AgentRuntime, type Negotiate } from '../connection/agent.runtime.js';
 import { CallRouter } from '../connection/call.router.js';
 import { Conversation } from '../connection/conversation.js';
 import { V1Dialect } from '../connection/v1/v1.dialect.js';
+import type { AgentDefinition } from '../discovery/agent.definition.js';
 import { AgentExplorer, isAgentFor } from '../discovery/agent.explorer.js';
 import { AcpDefinitionError } from '../discovery/definition.error.js';
 import { EnhancerResolver } from '../pipeline/enhancer.resolver.js';
 import { RequestScope } from '../pipeline/request.scope.js';
 import type { CloseReason, Transport } from '../rpc/transport.js';
 import { SessionStore } from '../session/session.store.js';
+import { MemorySessionStore } from '../stores/memory.store.js';
 import { ACP_OPTIONS, type ResolvedOptions } from './acp.options.js';
 
 /** Whom a transport leads to. */
@@ -51,7 +53,7 @@ export class AcpServer implements OnModuleInit, OnModuleDestroy {
     @Inject(ExternalContextCreator) private readonly contextCreator: ExternalContextCreator,
   ) {}
 
-  onModuleInit(): void {
+  async onModuleInit(): Promise<void> {
     const { options } = this;
     const explorer = new AgentExplorer(this.modules);
     const services = {
@@ -59,12 +61,14 @@ export class AcpServer implements OnModuleInit, OnModuleDestroy {
       scope: new RequestScope(),
       plugins: explorer.plugins(),
     };
-    const negotiate: Negotiate = (link) => new V1Dialect(link);
+    const negotiate: Negotiate = options.protocolVersions.includes(2)
+      ? (await import('../connection/v2/v2.negotiation.js')).negotiateAmong(
+          options.protocolVersions,
+        )
+      : (link) => new V1Dialect(link);
     this.runtimes = explorer
       .agents()
-      .map(
-        (agent) => new AgentRuntime(agent, services, options, this.store ?? undefined, negotiate),
-      );
+      .map((agent) => new AgentRuntime(agent, services, options, this.storeFor(agent), negotiate));
   }
 
   /** The earliest of Nest's shutdown hooks, so that what `@CloseSession` needs is still there. */
@@ -115,5 +119,16 @@ export class AcpServer implements OnModuleInit, OnModuleDestroy {
         : `${agent ? `${agent.name} is not an agent of this app` : 'The app has no agent'}. ` +
             'Mark a class @AcpAgent() and list it in the `providers` of a module.',
     );
+  }
+
+  /** Version 2 demands list and resume, so an agent with no persistence at all is given some. */
+  private storeFor({ handlers }: AgentDefinition): SessionStore | undefined {
+    if (this.store) return this.store;
+    const persists = ['session/list', 'session/load', 'session/resume'].some((one) =>
+      handlers.has(one),
+    );
+    return persists || !this.options.protocolVersions.includes(2)
+      ? undefined
+      : new MemorySessionStore();
   }
 }

@@ -53,6 +53,11 @@ export class Codec {
     return run(this.writer, this.methods[method]?.result, result ?? {}, 'result');
   }
 
+  /** Reads a value, leniently, by the schema definition of that name. */
+  read<T>(definition: string, value: unknown): T {
+    return run(this.reader, definition, value, definition);
+  }
+
   /** Checks an outgoing value against the schema definition of that name. */
   write<T>(definition: string, value: unknown): T {
     return run(this.writer, definition, value, definition);

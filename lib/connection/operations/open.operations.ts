@@ -60,7 +60,7 @@ export const restoreSession: Operation<ResumeSessionRequest> = (request, call) =
         sessions.assertRoomFor(params.sessionId);
         return restore(request, opening, handle, replays);
       }),
-    (session) => session.port.restored(replays, session.title),
+    (session) => session.port.restored(session.title),
   );
 };
 

@@ -1,5 +1,6 @@
 import type { SessionPort, TextKind } from '../../context/outbound.port.js';
 import type { SessionUpdate } from '../../protocol/types.js';
+import { v1Codec } from '../../protocol/v1.codec.js';
 import type { DialectLink } from '../dialect.js';
 import { UpdateWire } from '../update.wire.js';
 import { gateUpdate } from './v1.gates.js';
@@ -24,7 +25,12 @@ export class V1SessionPort extends UpdateWire implements SessionPort {
     this.writeText(KIND_MEMBER[kind], text);
   }
 
-  update(update: SessionUpdate): void {
+  update(given: SessionUpdate): void {
+    // A replayed prompt is as its client sent it, which may have been in a later version.
+    const update =
+      given.sessionUpdate === 'user_message_chunk'
+        ? v1Codec().read<SessionUpdate>('SessionUpdate', given)
+        : given;
     const allowed = gateUpdate(update, this.link.capabilities, this.inTurn);
     if (allowed) this.write(allowed);
   }
