@@ -4,7 +4,7 @@ const LAYERS = {
   rpc: [],
   protocol: ['rpc'],
   context: ['rpc', 'protocol'],
-  transports: CORE,
+  transports: [...CORE, 'workspace'],
   workspace: CORE,
   decorators: CORE,
   session: CORE,
@@ -25,6 +25,7 @@ const LAYERS = {
   ],
   fastify: [...CORE, 'connection', 'discovery', 'module', 'pipeline', 'transports'],
   client: [...CORE, 'transports', 'workspace'],
+  cli: [...CORE, 'client', 'transports'],
 };
 
 module.exports = {
@@ -39,7 +40,10 @@ module.exports = {
     {
       name: 'wire-knows-no-nest',
       severity: 'error',
-      from: { path: '^lib/(rpc|protocol|transports|workspace)/' },
+      from: {
+        path: '^lib/(rpc|protocol|transports|workspace|cli|client)/',
+        pathNot: '^lib/client/nest/',
+      },
       to: { path: '@nestjs|fastify' },
     },
     {

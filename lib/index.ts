@@ -125,3 +125,9 @@ export {
   type StoredSession,
 } from './session/session.store.js';
 export { MemorySessionStore, type MemorySessionStoreOptions } from './stores/memory.store.js';
+export {
+  AcpClientModule,
+  getAcpClientToken,
+  InjectAcpClient,
+} from './client/nest/acp-client.module.js';
+export { AcpClientRef, type AcpClientModuleOptions } from './client/nest/acp-client.ref.js';

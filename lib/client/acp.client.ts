@@ -9,7 +9,7 @@ import { openTarget, type AcpTarget } from './client.target.js';
  * A connection to any ACP agent. It needs no Nest application.
  *
  * @example
- * const agent = await AcpClient.connect({ transport }, { onPermission: () => 'allow' });
+ * const agent = await AcpClient.connect({ command: 'gemini', args: ['--acp'] });
  * const session = await agent.newSession({ cwd: '/project' });
  * const { text } = await session.prompt('Fix the build');
  * await agent.close();
@@ -18,7 +18,8 @@ export class AcpClient extends AcpClientBase<AcpClientSession> {
   /**
    * Connects and initializes, advertising what `handlers` can do.
    *
-   * @throws AcpPeerError if the handshake fails; the connection is then closed.
+   * @throws AcpPeerError if the handshake fails; the connection is then closed. An `Error` if the
+   * command cannot be started.
    */
   static async connect(
     target: AcpTarget,
@@ -26,7 +27,8 @@ export class AcpClient extends AcpClientBase<AcpClientSession> {
     options: AcpClientOptions = {},
   ): Promise<AcpClient> {
     const settings = resolveSettings(options);
-    const connection = new ClientConnection(await openTarget(target), handlers, settings);
+    settings.signal?.throwIfAborted();
+    const connection = new ClientConnection(await openTarget(target, settings), handlers, settings);
     await connection.initialize();
     return new AcpClient(connection);
   }

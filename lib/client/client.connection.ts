@@ -61,11 +61,15 @@ export class ClientConnection implements RpcHandler {
     const { version } = this.dialect;
     this.peer.start();
     try {
-      this.agent = await this.request('initialize', {
-        protocolVersion: version,
-        clientCapabilities: this.capabilities,
-        clientInfo: this.settings.clientInfo,
-      });
+      this.agent = await this.request(
+        'initialize',
+        {
+          protocolVersion: version,
+          clientCapabilities: this.capabilities,
+          clientInfo: this.settings.clientInfo,
+        },
+        { signal: this.settings.signal },
+      );
       if (this.agent.protocolVersion === version) return;
       throw new AcpPeerError('initialize', {
         code: AcpErrorCode.UnsupportedProtocolVersion,
@@ -138,6 +142,7 @@ export class ClientConnection implements RpcHandler {
   }
 
   closed(error?: Error): void {
+    this.sessions.forgetAll();
     this.onClosed(error);
   }
 

@@ -9,6 +9,8 @@ export interface SessionScope {
   readonly id: string;
   readonly cwd: string;
   readonly additionalDirectories: readonly string[];
+  /** Aborted when the session or the connection closes. */
+  readonly signal: AbortSignal;
 }
 
 /** What a handler is told besides the params. */

@@ -20,6 +20,13 @@ export interface AcpClientOptions {
    * @defaultValue 60 s
    */
   readonly requestTimeoutMs?: number;
+  /** Gives up connecting. Once the client is connected, it has no effect. */
+  readonly signal?: AbortSignal;
+  /**
+   * A larger message from the agent ends the connection.
+   * @defaultValue 32 MiB
+   */
+  readonly maxMessageBytes?: number;
   /**
    * The most that one turn or replay may hold: its text, and the updates that have not been
    * iterated. Past it, that call fails. It also bounds the agent's unanswered calls.
@@ -31,6 +38,11 @@ export interface AcpClientOptions {
    * @defaultValue `console.warn`
    */
   readonly onWarning?: (message: string) => void;
+  /**
+   * Given each line that a spawned agent writes to stderr.
+   * @defaultValue `console.error`
+   */
+  readonly onStderr?: (line: string) => void;
   /** Sees the text of every message, in order. That text may hold secrets. */
   readonly trace?: (direction: WireDirection, text: string) => void;
 }
@@ -38,8 +50,10 @@ export interface AcpClientOptions {
 /** The options with their defaults filled in. */
 export interface ClientSettings extends AcpClientOptions {
   readonly requestTimeoutMs: number;
+  readonly maxMessageBytes: number;
   readonly maxBufferedBytes: number;
   readonly onWarning: (message: string) => void;
+  readonly onStderr: (line: string) => void;
   /** The timeout of calls that wait on a person or a model. */
   readonly unhurriedTimeoutMs?: number;
   /** Replaces the error of a failed call. */
@@ -48,21 +62,30 @@ export interface ClientSettings extends AcpClientOptions {
 
 /** @throws RangeError if a limit is not a positive number. */
 export function resolveSettings(options: AcpClientOptions): ClientSettings {
-  const { requestTimeoutMs = 60_000, maxBufferedBytes = 64 * 1024 * 1024 } = options;
-  for (const [name, value] of Object.entries({ requestTimeoutMs, maxBufferedBytes })) {
+  const {
+    requestTimeoutMs = 60_000,
+    maxMessageBytes = 32 * 1024 * 1024,
+    maxBufferedBytes = 64 * 1024 * 1024,
+    onWarning = (message) => console.warn(`[AcpClient] ${message}`),
+    onStderr = (line) => console.error(`[agent] ${line}`),
+  } = options;
+  const limits = { requestTimeoutMs, maxMessageBytes, maxBufferedBytes };
+  for (const [name, value] of Object.entries(limits)) {
     if (typeof value !== 'number' || !(value > 0)) {
       throw new RangeError(`${name} must be a positive number, not ${String(value)}`);
     }
   }
-  const warn = options.onWarning ?? ((message) => console.warn(`[AcpClient] ${message}`));
-  const onWarning = (message: string): void => {
+  return { ...options, ...limits, onWarning: harmless(onWarning), onStderr: harmless(onStderr) };
+}
+
+function harmless(log: (text: string) => void): (text: string) => void {
+  return (text) => {
     try {
-      warn(message);
+      log(text);
     } catch {
-      // Warnings are raised while reading, which must go on, and there is nobody left to tell.
+      // It is called while reading, which must go on, and there is nobody left to tell.
     }
   };
-  return { ...options, requestTimeoutMs, maxBufferedBytes, onWarning };
 }
 
 /** A timeout as a timer can take it: none, if it is too long for one. */

@@ -1,16 +1,38 @@
 import type { Transport } from '../rpc/transport.js';
+import type { LinkSettings } from '../transports/client/link.js';
+import type { CommandTarget } from '../transports/client/process.transport.js';
+import { RemoteAddress, type UrlTarget } from '../transports/client/remote.address.js';
 
 /** An agent at the other end of a transport that has not been started yet. */
 export interface TransportTarget {
-  readonly transport: Transport;
+  /** With a function, which makes a new one each time, the target can be connected to again. */
+  readonly transport: Transport | (() => Transport);
 }
 
 /** Where an agent is. */
-export type AcpTarget = TransportTarget;
+export type AcpTarget = CommandTarget | UrlTarget | TransportTarget;
 
-/** Opens the way to a target. From here on the client knows only the transport. */
-export function openTarget(target: AcpTarget): Promise<Transport> {
-  return target?.transport
-    ? Promise.resolve(target.transport)
-    : Promise.reject(new TypeError('The target must be { transport }'));
+/**
+ * Opens the way to a target. From here on the client knows only the transport. Its only ways to
+ * Node's own modules are the imports of the process and WebSocket transports here.
+ */
+export async function openTarget(target: AcpTarget, settings: LinkSettings): Promise<Transport> {
+  const { command, url, transport } = { ...target } as Partial<
+    CommandTarget & UrlTarget & TransportTarget
+  >;
+  if ([command, url, transport].filter(Boolean).length !== 1) {
+    throw new TypeError('The target must have exactly one of command, url and transport');
+  }
+  if (transport) return typeof transport === 'function' ? transport() : transport;
+  if (command) {
+    const { ProcessTransport } = await import('../transports/client/process.transport.js');
+    return ProcessTransport.spawn(target as CommandTarget, settings);
+  }
+  const address = RemoteAddress.of(target as UrlTarget);
+  if (address.isWebSocket) {
+    const loaded = await import('../transports/client/websocket-client.transport.js');
+    return new loaded.WebSocketClientTransport(address, settings);
+  }
+  const { HttpClientTransport } = await import('../transports/client/http-client.transport.js');
+  return new HttpClientTransport(address, settings);
 }

@@ -50,7 +50,7 @@ export class ClientWire implements Transport {
       void (this.resting ? this.held.push(event) : event());
     this.transport.start({
       receive: (text, bytes) => deliver(parse(text), bytes, text),
-      receiveParsed: (message, bytes) => deliver(message, bytes),
+      receiveParsed: (message, bytes, _, text) => deliver(message, bytes, text),
       oversized: (limit) => inOrder(() => peer.oversized(limit)),
       ended: () => inOrder(() => peer.ended()),
       closed: (error) => inOrder(() => peer.closed(error)),

@@ -36,14 +36,19 @@ export class SessionRegistry {
 
   open(id: string, cwd: string, additionalDirectories: readonly string[] = []): SessionState {
     const session = this.sessions.get(id) ?? new SessionState(id);
-    this.forget(id);
+    this.forgetSubagents(id);
     this.sessions.set(id, Object.assign(session, { cwd, additionalDirectories }));
     return session;
   }
 
   forget(id: string): void {
+    this.sessions.get(id)?.closed();
     this.sessions.delete(id);
-    for (const [child, root] of this.subagents) if (root.id === id) this.subagents.delete(child);
+    this.forgetSubagents(id);
+  }
+
+  forgetAll(): void {
+    for (const id of this.sessions.keys()) this.forget(id);
   }
 
   /**
@@ -98,6 +103,10 @@ export class SessionRegistry {
     }
     this.early.push({ notification, bytes });
     this.earlyBytes += bytes;
+  }
+
+  private forgetSubagents(id: string): void {
+    for (const [child, root] of this.subagents) if (root.id === id) this.subagents.delete(child);
   }
 
   private adopt(child: string, root: SessionState): void {

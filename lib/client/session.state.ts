@@ -18,7 +18,17 @@ export class SessionState implements SessionScope {
   /** The loads that are collecting a replay. */
   readonly replays = new Set<(update: acp.SessionUpdate, bytes: number) => void>();
 
+  private readonly lifetime = new AbortController();
+
   constructor(readonly id: string) {}
+
+  get signal(): AbortSignal {
+    return this.lifetime.signal;
+  }
+
+  closed(): void {
+    this.lifetime.abort();
+  }
 
   /** The config option that stands for the mode. */
   get modeOption(): (acp.SessionConfigOption & { type: 'select' }) | undefined {

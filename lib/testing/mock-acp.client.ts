@@ -1,7 +1,7 @@
 import type { INestApplicationContext } from '@nestjs/common';
 import { AcpClientBase, type ForkExtras, type SessionSetup } from '../client/client.base.js';
 import { ClientConnection } from '../client/client.connection.js';
-import { resolveSettings, timerDelay } from '../client/client.options.js';
+import { resolveSettings, timerDelay, type ClientSettings } from '../client/client.options.js';
 import type { OpenedSession } from '../client/client.session.js';
 import { openTarget, type AcpTarget } from '../client/client.target.js';
 import { AcpServer } from '../module/acp.server.js';
@@ -72,7 +72,7 @@ export class MockAcpClient extends AcpClientBase<MockAcpSession> {
       onWarning: (message) => conversation.warn(message),
       trace: (direction, text) => conversation.record(direction, text),
     });
-    const link = await reach(target, options);
+    const link = await reach(target, options, settings);
     const connection = new ClientConnection(
       link.transport,
       scriptHandlers(options, files, terminals),
@@ -204,8 +204,12 @@ export class MockAcpClient extends AcpClientBase<MockAcpSession> {
   }
 }
 
-async function reach(target: NestApp | AcpTarget, options: MockAcpClientOptions): Promise<Link> {
-  if (!('init' in target)) return { transport: await openTarget(target) };
+async function reach(
+  target: NestApp | AcpTarget,
+  options: MockAcpClientOptions,
+  settings: ClientSettings,
+): Promise<Link> {
+  if (!('init' in target)) return { transport: await openTarget(target, settings) };
   await target.init();
   const { agent, principal } = options;
   const pair = new InMemoryTransportPair();

@@ -1,0 +1,210 @@
+import { once } from 'node:events';
+import type { ServerResponse } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { build } from 'esbuild';
+import fc from 'fast-check';
+import { AcpClient } from 'nestjs-acp/client';
+import { EventParser } from '../../lib/transports/client/event.parser.js';
+import { deferred } from '../support/app.js';
+import { fromRoot } from '../support/process.js';
+import { open, serveSdk, type Intercept } from './targets.js';
+
+/** A connected client, and a way to have the test answer its later requests. */
+async function setUp() {
+  const streams = new Map<unknown, ServerResponse>();
+  let intercept: Intercept | undefined;
+  const server = await serveSdk((request, response) => {
+    if (request.method === 'GET') streams.set(request.headers['acp-session-id'], response);
+    return intercept?.(request, response);
+  });
+  const opened = await open({ url: server.http });
+  await opened.session.prompt('warm up');
+  const use = (next?: Intercept) => (intercept = next);
+  const refuse = (method: string, status: number, sessionId?: string) =>
+    use(({ method: verb, headers }, response) => {
+      if (verb !== method || (sessionId && headers['acp-session-id'] !== sessionId)) return false;
+      return Boolean(response.writeHead(status).end('no'));
+    });
+  return { ...opened, server, streams, use, refuse };
+}
+
+describe('the Streamable HTTP client', () => {
+  it('opens each stream before it posts for it, with fresh headers each time [CLI-17]', async () => {
+    const server = await serveSdk();
+    let token = 0;
+    const target = { url: server.http, headers: () => ({ 'x-token': String(token++) }) };
+    const { client, session } = await open(target);
+    await session.prompt('hi');
+    await client.close();
+
+    expect(
+      server.requests.map(({ method, headers }) =>
+        [headers['x-token'], method, headers['acp-session-id']].join(' ').trim(),
+      ),
+    ).toEqual(['0 POST', '1 GET', '2 POST', '3 GET s0', '4 POST s0', '5 DELETE']);
+  });
+
+  it("holds a withdrawal behind its request, and no other session's calls [CLI-19]", async () => {
+    const { client, session, use } = await setUp();
+    const [held, withdrawn] = [deferred(), deferred()];
+    const seen: string[] = [];
+    use(async (request, response) => {
+      if (request.headers['acp-session-id'] === 's1') return false;
+      const { method } = JSON.parse(await text(request));
+      if (method === '_slow') await held.promise;
+      seen.push(method);
+      if (method === '$/cancel_request') withdrawn.resolve();
+      return Boolean(response.writeHead(202).end());
+    });
+    const stop = new AbortController();
+    const slow = client.request('_slow', { sessionId: session.id }, { signal: stop.signal });
+    stop.abort();
+    await expect(slow).rejects.toMatchObject({ name: 'AbortError' });
+    await client.request('session/close', { sessionId: 's1' });
+    expect(seen).toEqual([]);
+
+    held.resolve();
+    await withdrawn.promise;
+    expect(seen).toEqual(['_slow', '$/cancel_request']);
+    use();
+  });
+
+  it('fails only the request whose POST gets a 503 [CLI-20]', async () => {
+    const { session, refuse, use } = await setUp();
+    refuse('POST', 503);
+    const data = { status: 503, body: 'no' };
+    await expect(session.prompt('hi')).rejects.toMatchObject({ code: -32603, data });
+    use();
+    expect((await session.prompt('hi')).text).toBe('<hi>');
+  });
+
+  it.each([401, 403, 404, 410])('ends the connection on a %i [CLI-20]', async (status) => {
+    const { client, session, refuse } = await setUp();
+    refuse('POST', status);
+    await expect(session.prompt('hi')).rejects.toThrow(`HTTP ${status}`);
+    expect(await client.closed).toMatchObject({ status });
+  });
+
+  it('ends the connection when a notification is refused [CLI-20]', async () => {
+    const { client, session, refuse } = await setUp();
+    refuse('POST', 503);
+    await session.cancel();
+    expect(await client.closed).toMatchObject({ status: 503 });
+  });
+
+  it('loses only that session to a 409, until it is loaded again [CLI-21]', async () => {
+    const { client, session, refuse, use } = await setUp();
+    refuse('POST', 409, session.id);
+    await expect(session.prompt('hi')).rejects.toThrow('HTTP 409');
+    use();
+    await expect(session.prompt('hi')).rejects.toThrow('HTTP 409');
+    expect((await (await client.newSession({ cwd: '/w' })).prompt('hi')).text).toBe('<hi>');
+
+    await client.loadSession(session.id, { cwd: '/w' });
+    expect((await session.prompt('hi')).text).toBe('<hi>');
+  });
+
+  it("fails a session's calls when its stream ends, and reopens it for the next [CLI-21]", async () => {
+    const { session, streams } = await setUp();
+    const turn = session.prompt('wait');
+    const ending = (async () => {
+      for await (const { sessionUpdate } of turn) {
+        if (sessionUpdate === 'agent_message_chunk') streams.get(session.id)!.end();
+      }
+    })();
+    await expect(ending).rejects.toThrow("ended the session's event stream");
+    expect((await session.prompt('hi')).text).toBe('<hi>');
+  });
+
+  it('reopens streams that break, and the turn goes on', async () => {
+    const { client, session, streams, warnings } = await setUp();
+    const turn = session.prompt('wait');
+    for await (const update of turn) if (update.sessionUpdate === 'agent_message_chunk') break;
+    await Promise.all([...streams.values()].map((stream) => once(stream.destroy(), 'close')));
+    await session.cancel();
+
+    expect((await turn).stopReason).toBe('cancelled');
+    await client.listSessions();
+    expect(warnings).toEqual(Array(2).fill(expect.stringContaining('Reopened')));
+  });
+
+  it('gives up the stream of a session that it closes', async () => {
+    const { session, streams } = await setUp();
+    const closed = once(streams.get(session.id)!, 'close');
+    await session.close();
+    await expect(closed).resolves.toEqual([]);
+  });
+
+  it('on close sends its notifications, drops its requests, then deletes [CLI-23]', async () => {
+    const { client, session, use } = await setUp();
+    const seen: string[] = [];
+    use(async (request, response) => {
+      seen.push(request.method === 'POST' ? JSON.parse(await text(request)).method : 'DELETE');
+      return Boolean(response.writeHead(202).end());
+    });
+    const turn = session.prompt('never sent');
+    void session.cancel();
+    await client.close();
+
+    expect(seen).toEqual(['session/cancel', 'DELETE']);
+    await expect(turn).rejects.toThrow('the connection is closed');
+  });
+
+  it('skips events that are not JSON objects [CLI-22]', async () => {
+    const { session, streams, warnings } = await setUp();
+    streams.get(session.id)!.write('data: ping\n\ndata: [1]\n\n');
+    expect((await session.prompt('hi')).text).toBe('<hi>');
+    expect(warnings).toHaveLength(2);
+  });
+
+  it('reads events alike however lines end and bytes are cut [CLI-22]', () => {
+    const lines = [
+      '\ufeffdata: {"a":',
+      ': note',
+      'id: 1',
+      'data:"é😀"}',
+      '',
+      ':',
+      '',
+      'data: 2',
+      '',
+    ];
+    const property = fc.property(
+      fc.constantFrom('\n', '\r', '\r\n'),
+      fc.integer({ min: 1, max: 20 }),
+      (end, size) => {
+        const events: string[] = [];
+        const parser = new EventParser((data) => events.push(data), 100);
+        const bytes = Buffer.from(lines.join(end) + end);
+        for (let at = 0; at < bytes.length; at += size) parser.push(bytes.subarray(at, at + size));
+        expect(events).toEqual(['{"a":\n"é😀"}', '2']);
+      },
+    );
+    fc.assert(property, { seed: 1 });
+  });
+
+  it('says so when a URL is no agent, and follows no redirect', async () => {
+    const { http, requests } = await serveSdk(({ url }, response) =>
+      Boolean(response.writeHead(url === '/acp' ? 200 : 307, { location: '/acp' }).end('<html>')),
+    );
+    await expect(AcpClient.connect({ url: `${http}/old` })).rejects.toThrow('a redirect');
+    expect(requests).toHaveLength(1);
+    await expect(AcpClient.connect({ url: http })).rejects.toThrow('is not an ACP endpoint');
+    await expect(AcpClient.connect({ url: http.slice(7) })).rejects.toThrow('is not an http://');
+  });
+
+  it('bundles for a browser, with the core of the client', async () => {
+    const { metafile } = await build({
+      entryPoints: [fromRoot('lib/client/acp.client.ts')],
+      bundle: true,
+      platform: 'browser',
+      format: 'esm',
+      external: ['*/process.transport.js', '*/websocket-client.transport.js'],
+      metafile: true,
+      write: false,
+    });
+    const inputs = Object.keys(metafile.inputs);
+    expect(inputs).toContain('lib/transports/client/http-client.transport.ts');
+    expect(inputs.filter((file) => file.includes('node_modules'))).toEqual([]);
+  });
+});

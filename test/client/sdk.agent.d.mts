@@ -1,0 +1,3 @@
+import type { AgentApp } from '@agentclientprotocol/sdk';
+
+export function createAgent(): AgentApp;
