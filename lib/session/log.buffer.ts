@@ -32,7 +32,7 @@ export class LogBuffer {
 
   /** Hands over the changes, with the way to put them back if their write fails. */
   take(): { cleared: boolean; entries: LogEntry[]; restore(): void } {
-    const { log, cleared } = this;
+    const { log, cleared, weight } = this;
     const entries = [...this.dirty].map(([position, value]) => ({
       log,
       position,
@@ -44,6 +44,7 @@ export class LogBuffer {
     const restore = (): void => {
       if (this.cleared) return;
       this.cleared = cleared;
+      this.weight += weight;
       const older = entries.map(({ position, value }) => [position, value] as const);
       this.dirty = new Map([...older, ...this.dirty]);
     };

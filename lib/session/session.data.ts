@@ -28,14 +28,38 @@ export interface SessionData extends SessionFields {
   readonly usage?: UpdateOf<'usage_update'>;
 }
 
-/** @throws Error if a newer release wrote the record, which this one must then leave alone. */
+/** @throws Error if the record is damaged, or a newer release wrote it. It is then left alone. */
 export function dataOf(stored: StoredSession): SessionData {
-  const data: unknown = JSON.parse(stored.data);
-  if (isRecord(data) && data.format === DATA_FORMAT) return data as unknown as SessionData;
+  const data = parseStored(stored.data);
+  if (isSessionData(data)) return data;
+  if (!isRecord(data) || !(Number(data.format) > DATA_FORMAT)) throw corrupt();
   throw new Error(
-    `The stored session is not in format ${DATA_FORMAT}, the newest that this release of ` +
-      'nestjs-acp reads. Upgrade the package.',
+    `The stored session is in format ${Number(data.format)}, newer than format ${DATA_FORMAT}, ` +
+      'the last that this release of nestjs-acp reads. Upgrade the package.',
   );
+}
+
+/** Parses JSON from a store. The parser's own error would quote the user's words in the log. */
+export function parseStored(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    throw corrupt();
+  }
+}
+
+function isSessionData(data: unknown): data is SessionData {
+  return (
+    isRecord(data) &&
+    data.format === DATA_FORMAT &&
+    [data.transcriptLength, data.memoryLength].every(Number.isSafeInteger) &&
+    [data.additionalDirectories, data.permissions].every(Array.isArray) &&
+    isRecord(data.config)
+  );
+}
+
+function corrupt(): Error {
+  return new Error('The stored session is corrupt. It can be deleted, but not read.');
 }
 
 let lastTimestamp = 0;

@@ -46,6 +46,9 @@ export class SessionJournal {
   private isInDoubt = false;
   private timer?: NodeJS.Timeout;
   private writing: Promise<unknown> = Promise.resolve();
+  /** The write that has yet to start, which serves everyone who asks until it does. */
+  private queued?: Promise<void>;
+  private mustVerify = false;
 
   /** @param stored What the store holds; nothing for a session that is still to be created. */
   constructor(
@@ -96,7 +99,9 @@ export class SessionJournal {
   /** The id of the user message that was recorded under an idempotency key. */
   async messageIdFor(key: string): Promise<string | undefined> {
     if (!this.stored) return undefined;
-    const [value = 'null'] = await this.store.read(this.stored, keyLog(key), 0, 1);
+    const log = keyLog(key);
+    const unwritten = this.keys.find((entry) => entry.log === log)?.value;
+    const value = unwritten ?? (await this.store.read(this.stored, log, 0, 1)).at(0) ?? 'null';
     return (JSON.parse(value) as string | null) ?? undefined;
   }
 
@@ -124,6 +129,21 @@ export class SessionJournal {
       // A state that cannot be saved fails the request, but does not cost the transcript.
       await this.flush(verify);
     }
+  }
+
+  /**
+   * Stores what it can and checks the fence, before a turn or a tool starts. A state that cannot
+   * be saved is left for the turn's end to report, or no handler could ever run to mend it.
+   *
+   * @throws as {@link commit} does, but never for the state.
+   */
+  checkpoint(): Promise<void> {
+    try {
+      this.readFields();
+    } catch {
+      // The last fields that could be saved stay.
+    }
+    return this.flush(true);
   }
 
   /** A log's entries up to `end`, a page at a time. */
@@ -162,15 +182,19 @@ export class SessionJournal {
   }
 
   private flush(verify: boolean): Promise<void> {
-    const next = this.writing.then(() => this.write(verify));
-    this.writing = next.catch(() => undefined);
-    return next;
+    this.mustVerify ||= verify;
+    if (!this.queued) {
+      this.queued = this.writing.then(() => this.write());
+      this.writing = this.queued.catch(() => undefined);
+    }
+    return this.queued;
   }
 
-  private async write(verify: boolean): Promise<void> {
+  private async write(): Promise<void> {
+    const { stored, entries, memory, keys, mustVerify } = this;
     clearTimeout(this.timer);
-    this.timer = undefined;
-    const { stored, entries, memory, keys } = this;
+    this.timer = this.queued = undefined;
+    this.mustVerify = false;
     if (!stored) return;
     if (this.isStopped) throw new SessionNotFoundError(stored.id);
 
@@ -178,7 +202,7 @@ export class SessionJournal {
     const data = toJson(this.data());
     const same = !this.isInDoubt && data === stored.data && cwd === stored.cwd;
     const unchanged = same && entries.isEmpty && memory.isEmpty && keys.length === 0;
-    if (unchanged && !verify) return;
+    if (unchanged && !mustVerify) return;
 
     const next = unchanged
       ? stored
@@ -213,7 +237,7 @@ export class SessionJournal {
     } catch (cause) {
       throw new Error('session.state cannot be saved, as it is not JSON', { cause });
     }
-    if (json.length > MAX_FIELDS_BYTES) {
+    if (Buffer.byteLength(json) > MAX_FIELDS_BYTES) {
       throw new Error('session.state is over 1 MiB. Keep what grows in session.memory');
     }
     this.fields = JSON.parse(json) as SessionFields;

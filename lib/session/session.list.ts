@@ -1,6 +1,6 @@
 import { invalidParams } from '../protocol/errors.js';
 import type { ListSessionsRequest, ListSessionsResponse, SessionInfo } from '../protocol/types.js';
-import type { SessionFields } from './session.data.js';
+import { dataOf, type SessionFields } from './session.data.js';
 import type { SessionQuery, SessionStore, StoredSession } from './session.store.js';
 
 const PAGE_SIZE = 50;
@@ -19,8 +19,9 @@ export async function listStored(
   return { sessions: page.map(toInfo), nextCursor };
 }
 
-function toInfo({ id, cwd, updatedAt, data }: StoredSession): SessionInfo {
-  const { title, additionalDirectories } = JSON.parse(data) as Partial<SessionFields>;
+function toInfo(stored: StoredSession): SessionInfo {
+  const { id, cwd, updatedAt } = stored;
+  const { title, additionalDirectories } = fieldsOf(stored);
   return {
     sessionId: id,
     cwd,
@@ -28,6 +29,15 @@ function toInfo({ id, cwd, updatedAt, data }: StoredSession): SessionInfo {
     additionalDirectories: additionalDirectories?.length ? [...additionalDirectories] : undefined,
     updatedAt: new Date(updatedAt / 1000).toISOString(),
   };
+}
+
+/** A session that cannot be read is still listed: it must not hide the rest, and can be deleted. */
+function fieldsOf(stored: StoredSession): Partial<SessionFields> {
+  try {
+    return dataOf(stored);
+  } catch {
+    return {};
+  }
 }
 
 function encodeCursor({ updatedAt, id }: StoredSession): string {

@@ -1,6 +1,6 @@
 import type { SessionMemory } from '../context/acp-session.js';
 import { toJson } from '../rpc/json.js';
-import { MEMORY_LOG } from './session.data.js';
+import { MEMORY_LOG, parseStored } from './session.data.js';
 import type { SessionJournal } from './session.journal.js';
 
 /** A session's memory. With a store, it is read from there once, and only if it is asked for. */
@@ -25,8 +25,12 @@ export class JournaledMemory implements SessionMemory {
     const { journal, unread } = this;
     if (journal && unread > 0) {
       const older: unknown[] = [];
-      for await (const page of journal.pages(MEMORY_LOG, unread)) {
-        for (const json of page) older.push(JSON.parse(json));
+      try {
+        for await (const page of journal.pages(MEMORY_LOG, unread)) {
+          for (const json of page) older.push(parseStored(json));
+        }
+      } catch (error) {
+        if (this.unread > 0) throw error; // Otherwise a replace has emptied the log meanwhile.
       }
       // Unless another read, or a replace, got here first.
       if (this.unread > 0) this.items = older.concat(this.items);

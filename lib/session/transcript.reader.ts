@@ -2,7 +2,7 @@ import type { SessionPort } from '../context/outbound.port.js';
 import type { SessionUpdate } from '../protocol/types.js';
 import type { Cancellation } from '../rpc/cancellation.js';
 import { SENT } from './send-result.js';
-import { TRANSCRIPT_LOG } from './session.data.js';
+import { parseStored, TRANSCRIPT_LOG } from './session.data.js';
 import type { SessionJournal } from './session.journal.js';
 
 /**
@@ -18,9 +18,7 @@ export async function replay(
 ): Promise<void> {
   for await (const update of updatesOf(journal)) {
     each(update);
-    // A call that is still open belongs to a turn that was cut off, and will never end.
-    const open = update.sessionUpdate === 'tool_call' && update.status !== 'completed';
-    port.update(open ? { ...update, status: 'failed' } : update);
+    port.update(settled(update));
     await cancellation.race(port.drained() ?? SENT);
   }
   if (journal.transcript.usage) port.update(journal.transcript.usage);
@@ -37,9 +35,17 @@ export async function historyOf(journal: SessionJournal): Promise<SessionUpdate[
   return history;
 }
 
+/** A call that is still open belongs to a turn that was cut off, and will never end. */
+function settled(update: SessionUpdate): SessionUpdate {
+  const setsStatus =
+    update.sessionUpdate === 'tool_call' ||
+    (update.sessionUpdate === 'tool_call_update' && update.status);
+  return setsStatus && update.status !== 'completed' ? { ...update, status: 'failed' } : update;
+}
+
 async function* updatesOf(journal: SessionJournal, end?: number): AsyncIterable<SessionUpdate> {
   for await (const page of journal.pages(TRANSCRIPT_LOG, end)) {
-    for (const json of page) if (json !== 'null') yield JSON.parse(json) as SessionUpdate;
+    for (const json of page) if (json !== 'null') yield parseStored(json) as SessionUpdate;
   }
 }
 

@@ -50,8 +50,16 @@ export class TranscriptRecorder {
   }
 
   text(kind: ChunkKind, text: string, messageId: string): void {
+    if (text.length > MAX_ENTRY_CHARS) {
+      for (const piece of piecesOf(text)) this.text(kind, piece, messageId);
+      return;
+    }
     let { open } = this;
-    if (open?.messageId !== messageId || open.kind !== kind || open.text.length > MAX_ENTRY_CHARS) {
+    if (
+      open?.messageId !== messageId ||
+      open.kind !== kind ||
+      open.text.length + text.length > MAX_ENTRY_CHARS
+    ) {
       open = this.open = { kind, messageId, position: this.buffer.length, text: '', queued: false };
     }
     open.text += text;
@@ -75,8 +83,10 @@ export class TranscriptRecorder {
         return this.putToolCall(this.buffer.length, update);
       case 'tool_call_update': {
         const known = this.toolCalls.get(update.toolCallId);
-        if (!known) return void this.append(update);
-        const call = { ...known.call, ...update, sessionUpdate: 'tool_call' };
+        if (!known) return this.append(this.withOutputs(update));
+        // In an update, `null` leaves a field as it was.
+        const changes = Object.entries(update).filter(([, value]) => (value ?? null) !== null);
+        const call = { ...known.call, ...Object.fromEntries(changes), sessionUpdate: 'tool_call' };
         return this.putToolCall(known.position, call as UpdateOf<'tool_call'>);
       }
       case 'plan':
@@ -109,12 +119,16 @@ export class TranscriptRecorder {
   private putToolCall(position: number, call: UpdateOf<'tool_call'>): void {
     // Between turns nothing would empty the map, so those calls are not folded.
     if (this.turnStart !== undefined) this.toolCalls.set(call.toolCallId, { position, call });
+    this.put(position, this.withOutputs(call));
+  }
+
+  private withOutputs<Call extends UpdateOf<'tool_call' | 'tool_call_update'>>(call: Call): Call {
     const content = call.content?.flatMap((item): ToolCallContent[] => {
       if (item.type !== 'terminal') return [item];
       const output = this.terminalOutputs.get(item.terminalId);
       return output ? [outputContent(output)] : [];
     });
-    this.put(position, { ...call, content });
+    return { ...call, content };
   }
 
   private append(update: SessionUpdate): void {
@@ -135,6 +149,15 @@ export class TranscriptRecorder {
       return toJson({ sessionUpdate, messageId, content: { type: 'text', text } });
     });
     this.changed();
+  }
+}
+
+/** Cuts a text into entries, never within a surrogate pair. */
+function* piecesOf(text: string): Iterable<string> {
+  for (let start = 0, end; start < text.length; start = end) {
+    end = start + MAX_ENTRY_CHARS;
+    if ((text.charCodeAt(end - 1) & 0xfc00) === 0xd800) end--;
+    yield text.slice(start, end);
   }
 }
 

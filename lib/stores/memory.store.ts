@@ -49,7 +49,7 @@ export class MemorySessionStore extends SessionStore {
 
   async create(session: StoredSession): Promise<boolean> {
     if (this.kept.has(nameOf(session))) return false;
-    this.touch({ session: { ...session }, logs: new Map(), bytes: 0 }, session.data.length);
+    this.touch({ session: { ...session }, logs: new Map(), bytes: 0 }, sizeOf(session));
     return true;
   }
 
@@ -72,7 +72,7 @@ export class MemorySessionStore extends SessionStore {
     if (kept?.session.fence !== fence || kept.session.updatedAt > updatedAt) return false;
     const { logs } = kept;
 
-    let growth = data.length - kept.session.data.length;
+    let growth = sizeOf(session) - sizeOf(kept.session);
     for (const log of clear) for (const value of logs.get(log) ?? []) growth -= value.length;
     for (const { log, position, value } of put) {
       growth += value.length - (clear.includes(log) ? 0 : (logs.get(log)?.[position]?.length ?? 0));
@@ -143,6 +143,10 @@ export class MemorySessionStore extends SessionStore {
 
 function nameOf({ agent, id }: SessionKey): string {
   return `${agent.length}:${agent}${id}`;
+}
+
+function sizeOf({ id, owner, cwd, data }: StoredSession): number {
+  return id.length + owner.length + cwd.length + data.length;
 }
 
 function newestFirst(a: NonNullable<SessionQuery['after']>, b: typeof a): number {

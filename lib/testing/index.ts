@@ -4,3 +4,4 @@ export { MockAcpClient } from './mock-acp.client.js';
 export type { MockAcpSession } from './mock-acp.session.js';
 export type { MockAcpClientOptions, Script } from './mock-client.options.js';
 export type { MockTerminal, TerminalScript } from './mock.terminals.js';
+export { sessionStoreContract, type SessionStoreCase } from './store.contract.js';

@@ -67,7 +67,7 @@ export class TurnLifecycle implements QueuedTurn, OutputOwner {
     this.cancellation.throwIfAborted();
     if (!journal) return void this.announce();
     const retract = this.record();
-    return (this.storing ??= journal.commit(true).then(
+    return (this.storing ??= journal.checkpoint().then(
       () => this.announce(),
       (error: unknown) => {
         if (!this.isAnnounced) retract?.();

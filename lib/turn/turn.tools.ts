@@ -31,7 +31,7 @@ export class TurnTools {
         throw new PermissionDeniedError(options.title);
       }
       // The user may have taken long to answer, and opened the session elsewhere meanwhile.
-      if (session.journal) await session.journal.commit(true);
+      if (session.journal) await session.journal.checkpoint();
       cancellation.throwIfAborted();
       if (options.permission) void call.update({ status: 'in_progress' });
       const result = await this.client.working(() => body(call));
