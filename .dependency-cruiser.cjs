@@ -24,6 +24,7 @@ const LAYERS = {
     'transports',
   ],
   fastify: [...CORE, 'connection', 'discovery', 'module', 'pipeline', 'transports'],
+  ai: [...CORE, 'decorators', 'discovery', 'module'],
   client: [...CORE, 'transports', 'workspace'],
   cli: [...CORE, 'client', 'transports'],
 };

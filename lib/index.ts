@@ -71,6 +71,7 @@ export {
   SetSessionMode,
 } from './decorators/session.decorator.js';
 export { AcpController, type AcpControllerOptions } from './fastify/acp-controller.decorator.js';
+export { AcpMethodBinder, type BoundMethod } from './module/acp-method.binder.js';
 export { AcpModule } from './module/acp.module.js';
 export type { AcpModuleOptions } from './module/acp.options.js';
 export { AcpServer, type ServedConnection, type ServeOptions } from './module/acp.server.js';
@@ -110,6 +111,7 @@ export type {
   SessionUpdate,
   SetProviderRequest,
   StopReason,
+  SystemPrompt,
   ToolKind,
   UpdateOf,
 } from './protocol/types.js';

@@ -112,6 +112,10 @@ export class Conversation extends AcpConnection implements DialectLink, CallLink
     if (this.identity.signIn(principal)) void this.sessions.closeOpen();
   }
 
+  async allowsMcpUrl(url: URL): Promise<boolean> {
+    return !this.remote || (await this.options.http.allowMcpUrl(url, this.principal)) === true;
+  }
+
   requireSession(sessionId: string): OpenSession {
     return this.sessions.require(sessionId);
   }

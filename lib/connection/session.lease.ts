@@ -94,6 +94,7 @@ export class SessionLease implements SessionHolder {
       return this.needsCloseHook ? await hook() : undefined;
     } finally {
       session.stream.close();
+      session.lifetime.abort('The session is closed');
       try {
         await session.journal?.commit().catch((error: unknown) => {
           if (!(error instanceof SessionNotFoundError)) throw error;

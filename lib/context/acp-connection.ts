@@ -26,6 +26,12 @@ export abstract class AcpConnection<Principal = unknown> {
   abstract signIn(principal: Principal): void;
 
   /**
+   * Whether this machine may connect to an MCP server's URL for this client: always for a local
+   * one, and for a remote one if `http.allowMcpUrl` says so.
+   */
+  abstract allowsMcpUrl(url: URL): Promise<boolean>;
+
+  /**
    * Cancels and answers what is running, closes every session, and ends the connection. It
    * returns at once, so the handler that calls it can still give its answer.
    */

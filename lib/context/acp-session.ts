@@ -29,6 +29,8 @@ export abstract class AcpSession<State extends object = Record<string, unknown>,
   /** Your own small JSON object, `{}` at first. Saved, if changed, when a handler or turn ends. */
   abstract state: Partial<State>;
   abstract readonly memory: SessionMemory<Item>;
+  /** Aborted once the session has closed, to end what was started for it. */
+  abstract readonly signal: AbortSignal;
 
   /**
    * The conversation before the running prompt, as the user saw it, with chunks merged and tool

@@ -2,6 +2,7 @@ import { Global, Module, type DynamicModule } from '@nestjs/common';
 import { FastifyHost } from '../fastify/fastify.host.js';
 import { EnhancerLoader } from '../pipeline/enhancer.loader.js';
 import { SessionStore } from '../session/session.store.js';
+import { AcpMethodBinder } from './acp-method.binder.js';
 import { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } from './acp.module-definition.js';
 import {
   ACP_OPTIONS,
@@ -30,9 +31,10 @@ import { AcpServer } from './acp.server.js';
     },
     AcpServer,
     EnhancerLoader,
+    AcpMethodBinder,
     FastifyHost,
   ],
-  exports: [ACP_OPTIONS, SessionStore, AcpServer, FastifyHost],
+  exports: [ACP_OPTIONS, SessionStore, AcpServer, AcpMethodBinder, FastifyHost],
 })
 export class AcpModule extends ConfigurableModuleClass {
   static override forRoot(options: AcpModuleOptions = {}): DynamicModule {

@@ -10,9 +10,10 @@ import { AgentRuntime, type Negotiate } from '../connection/agent.runtime.js';
 import { CallRouter } from '../connection/call.router.js';
 import { Conversation } from '../connection/conversation.js';
 import { V1Dialect } from '../connection/v1/v1.dialect.js';
-import type { AgentDefinition } from '../discovery/agent.definition.js';
+import type { AgentDefinition, Host } from '../discovery/agent.definition.js';
 import { AgentExplorer, isAgentFor } from '../discovery/agent.explorer.js';
 import { AcpDefinitionError } from '../discovery/definition.error.js';
+import type { PipelineServices } from '../pipeline/bound.handler.js';
 import { EnhancerResolver } from '../pipeline/enhancer.resolver.js';
 import { RequestScope } from '../pipeline/request.scope.js';
 import type { CloseReason, Transport } from '../rpc/transport.js';
@@ -43,6 +44,8 @@ export interface ServedConnection {
 /** Serves the app's agents. Use it directly only for a transport of your own. */
 @Injectable()
 export class AcpServer implements OnModuleInit, OnModuleDestroy {
+  /** @internal */
+  pipeline?: { readonly services: PipelineServices; readonly hosts: readonly Host[] };
   private runtimes?: readonly AgentRuntime[];
   private readonly connections = new Set<Conversation>();
 
@@ -61,6 +64,7 @@ export class AcpServer implements OnModuleInit, OnModuleDestroy {
       scope: new RequestScope(),
       plugins: explorer.plugins(),
     };
+    this.pipeline = { services, hosts: explorer.hosts };
     const negotiate: Negotiate = options.protocolVersions.includes(2)
       ? (await import('../connection/v2/v2.negotiation.js')).negotiateAmong(
           options.protocolVersions,

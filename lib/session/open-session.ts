@@ -8,6 +8,7 @@ import type {
   SessionUpdate,
   SystemPrompt,
 } from '../protocol/types.js';
+import { Cancellation } from '../rpc/cancellation.js';
 import { checkCommands } from './commands.js';
 import { toConfigOptions } from './config-options.js';
 import { refused, SENT } from './send-result.js';
@@ -57,6 +58,7 @@ export class OpenSession extends AcpSession implements JournalSubject {
   state: Record<string, unknown>;
 
   readonly turns = new TurnQueue();
+  readonly lifetime = new Cancellation();
   readonly settings: SessionSettings;
   readonly stream: UpdateStream;
   readonly journal?: SessionJournal;
@@ -98,6 +100,10 @@ export class OpenSession extends AcpSession implements JournalSubject {
 
   get config(): Record<string, ConfigValue> {
     return this.settings.values;
+  }
+
+  get signal(): AbortSignal {
+    return this.lifetime.signal;
   }
 
   get memory(): SessionMemory {

@@ -1,0 +1,35 @@
+import type { LanguageModel, ModelMessage, ToolSet } from 'ai';
+
+/**
+ * One turn as the options of `streamText`: spread it, and add a model. A prompt handler gets it
+ * by declaring a parameter of this class. What the model then says and does is added to
+ * `session.memory`.
+ *
+ * @example
+ * ```ts
+ * @Prompt({ image: true, embeddedContext: true })
+ * prompt(ai: AiTurn) {
+ *   return streamText({ ...ai, model, system: ai.systemPrompt('Be brief.') });
+ * }
+ * ```
+ * @experimental
+ */
+export abstract class AiTurn {
+  /** The session's earlier messages, and then this prompt. */
+  abstract readonly messages: ModelMessage[];
+  /** The app's `@Tool` methods, and the tools of the session's MCP servers. */
+  abstract readonly tools: ToolSet;
+  abstract readonly abortSignal: AbortSignal;
+  /** Lets the model go on after tool calls, up to `maxSteps`. */
+  abstract readonly stopWhen: (progress: { steps: readonly unknown[] }) => boolean;
+  /**
+   * Gives every tool call an id of its own, which not all servers do. If you pass your own
+   * `prepareStep`, spread this one's result into it.
+   */
+  abstract readonly prepareStep: (step: { model: LanguageModel }) => { model: LanguageModel };
+  /** Replaces the SDK's default, which prints the whole request. The error still ends the turn. */
+  abstract readonly onError: () => void;
+
+  /** `own`, with the client's `systemPrompt` added to it or put in its place. */
+  abstract systemPrompt(own: string): string;
+}

@@ -1,0 +1,23 @@
+import { Module, type DynamicModule } from '@nestjs/common';
+import { AiTurnResolver } from './ai-turn.resolver.js';
+import { ConfigurableModuleClass, type AcpAiOptions } from './ai.options.js';
+import { McpSessions } from './mcp/mcp.sessions.js';
+import { StreamTextHandler } from './model/stream-text.handler.js';
+import { ToolCallResolver } from './tools/tool-call.resolver.js';
+import { ToolRegistry } from './tools/tool.registry.js';
+
+/**
+ * Bridges the Vercel AI SDK: a prompt handler can take an `AiTurn` and return the result of
+ * `streamText`, and `@Tool` methods and the client's MCP servers become the model's tools. Import
+ * it beside `AcpModule`.
+ *
+ * @experimental
+ */
+@Module({
+  providers: [AiTurnResolver, McpSessions, StreamTextHandler, ToolCallResolver, ToolRegistry],
+})
+export class AcpAiModule extends ConfigurableModuleClass {
+  static override forRoot(options: AcpAiOptions = {}): DynamicModule {
+    return super.forRoot(options);
+  }
+}

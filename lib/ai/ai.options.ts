@@ -1,0 +1,32 @@
+import { ConfigurableModuleBuilder } from '@nestjs/common';
+import type { AcpSession } from '../context/acp-session.js';
+
+/**
+ * The options of `AcpAiModule.forRoot`.
+ *
+ * @experimental
+ */
+export interface AcpAiOptions {
+  /**
+   * The model's context window in tokens. The protocol reports usage as a share of it, so
+   * without it none is reported.
+   */
+  readonly contextSize?: number | ((session: AcpSession) => number | undefined);
+  /**
+   * The most model calls in one turn. A model that still wants tools then ends the turn with
+   * `max_turn_requests`.
+   * @defaultValue 25
+   */
+  readonly maxSteps?: number;
+  /**
+   * Whether to connect to the client's MCP servers and offer their tools.
+   * @defaultValue true
+   */
+  readonly mcp?: boolean;
+}
+
+export const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN: AI_OPTIONS } =
+  new ConfigurableModuleBuilder<AcpAiOptions>({ moduleName: 'AcpAi' })
+    .setClassMethodName('forRoot')
+    .setFactoryMethodName('createAcpAiOptions')
+    .build();

@@ -1,0 +1,5 @@
+export { AcpAiModule } from './ai.module.js';
+export type { AcpAiOptions } from './ai.options.js';
+export { AiTurn } from './ai-turn.js';
+export { ModelError, type ModelErrorCategory } from './model/model.error.js';
+export { Description, Tool, type ToolDefinition } from './tools/tool.decorator.js';

@@ -1,0 +1,136 @@
+import { AcpError, AcpErrorCode } from '../../protocol/errors.js';
+import { isRecord } from '../../rpc/message.js';
+
+/**
+ * What kind of failure a model call met.
+ *
+ * @experimental
+ */
+export type ModelErrorCategory =
+  | 'unreachable'
+  | 'rate_limited'
+  | 'server_busy'
+  | 'auth'
+  | 'bad_request'
+  | 'not_found'
+  | 'timeout'
+  | 'parse_error'
+  | 'unknown';
+
+const SUMMARIES: Record<ModelErrorCategory, string> = {
+  unreachable: 'The connection to the model failed',
+  rate_limited: "The model's provider refused, over a rate limit or quota",
+  server_busy: "The model's server is busy or failing",
+  auth: "The model's provider refused the API key",
+  bad_request: "The model's provider rejected the request",
+  not_found: 'The model was not found',
+  timeout: 'The model did not answer in time',
+  parse_error: "The model's answer could not be read",
+  unknown: 'The model failed',
+};
+const RETRYABLE: readonly ModelErrorCategory[] = [
+  'unreachable',
+  'rate_limited',
+  'server_busy',
+  'timeout',
+];
+const MAX_REASON_LENGTH = 600;
+
+type Link = Record<string, unknown>;
+
+/**
+ * A model call failed. The client gets -32603 with the cause in `message`, free of anything that
+ * looks like a key, and `{ category, retryable }` as `data`. It is never -32000: the user's login
+ * to the agent is not what failed.
+ *
+ * @experimental
+ */
+export class ModelError extends AcpError {
+  override readonly name: string = 'ModelError';
+  readonly retryable: boolean;
+
+  constructor(
+    readonly category: ModelErrorCategory,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    const retryable = RETRYABLE.includes(category);
+    super(AcpErrorCode.InternalError, message, { category, retryable }, options);
+    this.retryable = retryable;
+  }
+
+  /** Classifies whatever the AI SDK, a provider or `fetch` threw. */
+  static from(error: unknown): ModelError {
+    const chain = chainOf(error);
+    const known = chain.find((link) => link instanceof ModelError);
+    if (known) return known;
+    const status = chain.map(statusOf).find(Boolean);
+    const category = status ? categoryOfStatus(status) : categoryOfChain(chain);
+    const summary = SUMMARIES[category] + (status ? ` (${status})` : '');
+    const reason = redact(typeof error === 'string' ? error : reasonOf(chain)).slice(
+      0,
+      MAX_REASON_LENGTH,
+    );
+    return new ModelError(category, reason ? `${summary}: ${reason}` : summary, { cause: error });
+  }
+}
+
+/** The error and its causes, without the wrapper that only says that retries were made. */
+function chainOf(error: unknown): Link[] {
+  const chain: Link[] = [];
+  for (let next = error; isRecord(next) && chain.length < 8; ) {
+    const link = isRecord(next.lastError) ? next.lastError : next;
+    chain.push(link);
+    next = link.cause ?? link.error;
+  }
+  return chain;
+}
+
+function statusOf({ statusCode, status, code }: Link): number | undefined {
+  const found = Number(statusCode ?? status ?? code);
+  return found >= 400 && found < 600 ? found : undefined;
+}
+
+function categoryOfStatus(status: number): ModelErrorCategory {
+  if (status === 401 || status === 403) return 'auth';
+  if (status === 402 || status === 429) return 'rate_limited';
+  if (status === 404) return 'not_found';
+  if (status === 408 || status === 504) return 'timeout';
+  return status >= 500 ? 'server_busy' : 'bad_request';
+}
+
+function categoryOfChain(chain: readonly Link[]): ModelErrorCategory {
+  const marks = chain.flatMap(({ name, code, type }) => [name, code, type]).join(' ');
+  if (/Timeout|TIMEOUT|ETIMEDOUT/.test(marks)) return 'timeout';
+  if (/ECONN|ENOTFOUND|EAI_AGAIN|E\w+UNREACH|EPIPE|UND_ERR_SOCKET/.test(marks))
+    return 'unreachable';
+  if (/JSONParse|TypeValidation|InvalidResponseData|SyntaxError/.test(marks)) return 'parse_error';
+  if (/LoadAPIKey|authentication/.test(marks)) return 'auth';
+  if (/NoSuchModel/.test(marks)) return 'not_found';
+  if (/rate_limit|quota/.test(marks)) return 'rate_limited';
+  return /overloaded|server_error/.test(marks) ? 'server_busy' : 'unknown';
+}
+
+function reasonOf(chain: readonly Link[]): string {
+  const said: string[] = [];
+  for (const { message, responseBody, data, error } of chain) {
+    // A provider that could not parse an error's body reports only the status line.
+    for (const text of [message, data === undefined && responseBody, error]) {
+      if (typeof text === 'string' && text && !said.some((one) => one.includes(text)))
+        said.push(text);
+    }
+  }
+  return said.join(': ').slice(0, 4 * MAX_REASON_LENGTH);
+}
+
+/** Providers quote the key that they refuse, and errors quote URLs. */
+function redact(text: string): string {
+  return text
+    .replace(/\/\/[^\s/@]+@/g, '//[redacted]@')
+    .replace(/\b(Bearer|Basic)\s+[\w.~+/=-]{8,}/g, '$1 [redacted]')
+    .replace(
+      /((?:key|token|secret|password)(?: provided)?["']?\s*[:=]\s*["']?)[^\s"'&,]{6,}/gi,
+      '$1[redacted]',
+    )
+    .replace(/\b(?:(?:sk|gsk|hf|xai|pplx)[-_]|AIza)[\w*-]{8,}/g, '[redacted]');
+}

@@ -1,0 +1,77 @@
+import { ENTRY_PROVIDER_WATERMARK } from '@nestjs/common/constants.js';
+import type { PromptContext } from '../../context/prompt-context.js';
+import type { ToolOptions } from '../../context/tool-call.js';
+import type { ToolKind } from '../../protocol/types.js';
+
+export const TOOL_METADATA = 'acp:tool';
+export const DESCRIPTION_METADATA = 'acp:description';
+
+/** What Zod, Valibot, ArkType and their like have in common. */
+export interface StandardSchema<Output> {
+  readonly '~standard': { readonly types?: { readonly output: Output } };
+}
+
+/**
+ * What the model and the user are told of a tool.
+ *
+ * @experimental
+ */
+export interface ToolDefinition<Input = never> {
+  /** Tells the model when to use it. */
+  readonly description: string;
+  /**
+   * Letters, digits, `_` and `-`, at most 64.
+   * @defaultValue the method's name
+   */
+  readonly name?: string;
+  /** Picks the icon. */
+  readonly kind?: ToolKind;
+  /** Asks the user before each call, as in `turn.tool`. */
+  readonly permission?: ToolOptions['permission'];
+  /**
+   * A class-validator DTO, or a Standard Schema that can give its JSON Schema.
+   * @defaultValue the class of the method's `@Params()` parameter
+   */
+  readonly input?: (new () => Input) | StandardSchema<Input>;
+  /**
+   * Says what one call will do, for the user to see while they decide: its title, locations,
+   * diff or permission. It runs after the guards, on checked arguments; throwing fails the call.
+   */
+  preview?(
+    this: void,
+    input: Input,
+    turn: PromptContext,
+  ): Partial<ToolOptions> | Promise<Partial<ToolOptions>>;
+}
+
+/**
+ * Offers a provider's method to the model. It takes its checked arguments as `@Params()`, and
+ * may also take `ToolCall` and whatever `@Prompt` may. It runs inside the global, class and
+ * method enhancers, where the request's `method` is `tool/<name>`. What it returns, or the
+ * message of what it throws, goes back to the model.
+ *
+ * @example
+ * ```ts
+ * @Tool({ description: 'Reads a file', kind: 'read' })
+ * read(@Params() { path }: PathDto, turn: PromptContext) {
+ *   return turn.readFile(path);
+ * }
+ * ```
+ * @experimental
+ */
+export function Tool<Input>(definition: ToolDefinition<Input>): MethodDecorator {
+  return (prototype, key) => {
+    Reflect.defineMetadata(TOOL_METADATA, definition, prototype, key);
+    // Without this Nest silently skips request-scoped APP_GUARDs and their kin for a provider.
+    Reflect.defineMetadata(ENTRY_PROVIDER_WATERMARK, true, prototype.constructor);
+  };
+}
+
+/**
+ * Tells the model what a property of a tool's DTO is for.
+ *
+ * @experimental
+ */
+export function Description(text: string): PropertyDecorator {
+  return (prototype, key) => Reflect.defineMetadata(DESCRIPTION_METADATA, text, prototype, key);
+}
