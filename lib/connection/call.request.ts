@@ -9,6 +9,7 @@ const NO_HEADERS = Object.freeze({});
 
 /** The `AcpRequest` of one call, or of a hook that no call asked for. */
 export class CallRequest<Params, Connection extends AcpConnection> extends AcpRequest<Params> {
+  readonly id: AcpRequest['id'];
   session: OpenSession | undefined;
   turn: PromptContext | undefined;
   readonly #origin: MessageOrigin | undefined;
@@ -22,6 +23,7 @@ export class CallRequest<Params, Connection extends AcpConnection> extends AcpRe
     call?: IncomingCall,
   ) {
     super();
+    this.id = call?.id;
     this.#origin = call?.origin;
     this.#abortable = call?.cancellation;
     this.#user = call?.origin?.user;

@@ -21,6 +21,8 @@ export function principalIdOf(principal: unknown, { principalId }: HttpOptions):
 /** Who is at the other end of one connection, and so whose sessions it may see. */
 export class Identity {
   principal: unknown;
+  /** Counts logouts and changes of user, each of which ends what was begun before it. */
+  epoch = 0;
   private id?: string;
   /** The principal that the latest successful `authenticate` left. */
   private confirmed: unknown;
@@ -52,6 +54,7 @@ export class Identity {
     const other = this.id !== undefined && this.id !== principalIdOf(principal, this.http);
     if (this.fixed === undefined) this.assume(principal);
     else if (other) throw new ForbiddenException('The connection is authenticated as another user');
+    if (other) this.epoch++;
     return other;
   }
 
@@ -66,6 +69,7 @@ export class Identity {
   }
 
   signOut(): void {
+    this.epoch++;
     if (this.fixed === undefined) this.principal = this.id = this.confirmed = undefined;
   }
 

@@ -8,6 +8,8 @@ import type { PromptContext } from './prompt-context.js';
  * or `headers` from an HTTP request works on it unchanged.
  */
 export abstract class AcpRequest<Params = unknown, User = unknown> {
+  /** The JSON-RPC id, by which an elicitation outside a session names its `requestId`. */
+  abstract readonly id: string | number | null | undefined;
   /** The method, by its name in protocol version 1 whichever version the client speaks. */
   abstract readonly method: string;
   /** The checked params, in the shape of protocol version 1. */

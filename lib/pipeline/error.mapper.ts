@@ -1,6 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { HttpException, Logger } from '@nestjs/common';
-import { AcpError, AcpErrorCode, CapabilityError } from '../protocol/errors.js';
+import {
+  AcpError,
+  AcpErrorCode,
+  CapabilityError,
+  PermissionDeniedError,
+} from '../protocol/errors.js';
 import { isRecord, type ErrorObject } from '../rpc/message.js';
 import { AcpPeerError } from '../rpc/peer.error.js';
 
@@ -50,6 +55,7 @@ function mapKnown(error: unknown): ErrorObject | undefined {
   if (error instanceof AcpError)
     return { code: error.code, message: error.message, data: error.data };
   if (error instanceof HttpException) return mapHttpException(error);
+  if (error instanceof PermissionDeniedError) return { code: 403, message: error.message };
   if (error instanceof CapabilityError || error instanceof AcpPeerError) {
     return { code: AcpErrorCode.InternalError, message: error.message };
   }

@@ -5,6 +5,7 @@ import type { PromptContext } from '../context/prompt-context.js';
 
 /** A call that the agent makes of itself during another, on behalf of the same client. */
 export class NestedRequest extends AcpRequest {
+  readonly id: AcpRequest['id'];
   user: unknown;
   readonly headers: AcpRequest['headers'];
   readonly ip: string | undefined;
@@ -19,6 +20,7 @@ export class NestedRequest extends AcpRequest {
     public params: unknown,
   ) {
     super();
+    this.id = outer.id;
     this.user = outer.user;
     this.headers = outer.headers;
     this.ip = outer.ip;

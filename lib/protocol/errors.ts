@@ -51,7 +51,7 @@ export class CapabilityError extends Error {
   }
 }
 
-/** The user did not allow a tool call. */
+/** The user did not allow a tool call. Uncaught, it is sent as code 403 with its message. */
 export class PermissionDeniedError extends Error {
   override readonly name: string = 'PermissionDeniedError';
 

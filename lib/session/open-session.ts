@@ -137,8 +137,8 @@ export class OpenSession extends AcpSession implements JournalSubject {
 
   send(update: SessionUpdate): Promise<void> {
     try {
-      this.emit(this.stream.check(update));
       if (this.port?.overflowing) throw new Error('unread output has passed maxBufferedBytes');
+      this.emit(this.stream.check(update));
     } catch (error) {
       return refused('session.send()', error);
     }

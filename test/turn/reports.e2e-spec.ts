@@ -179,3 +179,16 @@ describe('an update that needs a capability', () => {
     expect(updates).toEqual([{ sessionUpdate: 'notice', severity: 'info', title: 'Retrying' }]);
   });
 });
+
+it('leaves the one plan of a simple client alone when another is removed [V1-30]', async () => {
+  const { updates } = await inTurn(async (turn) => {
+    const entries = [{ content: 'Go', priority: 'high', status: 'pending' } as const];
+    await turn.send({
+      sessionUpdate: 'plan_update',
+      plan: { type: 'items', planId: 'a', entries },
+    });
+    await turn.send({ sessionUpdate: 'plan_removed', planId: 'b' });
+    await turn.send({ sessionUpdate: 'plan_removed', planId: 'a' });
+  });
+  expect(updates).toMatchObject([{ entries: [{ content: 'Go' }] }, { entries: [] }]);
+});

@@ -1,6 +1,7 @@
 import { AcpError, PermissionDeniedError, type PromptContext } from 'nestjs-acp';
 import { deferred, start } from '../support/app.js';
 import { agentOf, inTurn, never, ofKind, statuses } from '../support/turn.js';
+import { promptRequest, startWire } from '../support/wire.js';
 
 const ASK = 'session/request_permission';
 const shown = (text: string) => ({ type: 'content', content: { type: 'text', text } });
@@ -204,5 +205,17 @@ describe('permissions', () => {
 
     expect(String(error)).toContain(problem);
     expect(updates).toEqual([]);
+  });
+});
+
+it('tells the user of a refusal that the handler does not catch', async () => {
+  const agent = agentOf((turn) => turn.tool({ title: 'Deploy', permission: true }, () => 'done'));
+  const { wire, sessionId } = await startWire(agent);
+  wire.send(promptRequest(1, sessionId));
+  const { id } = await wire.find(({ method }) => method === 'session/request_permission');
+  wire.send({ id, result: { outcome: { outcome: 'selected', optionId: 'reject' } } });
+  expect((await wire.answerTo(1)).error).toEqual({
+    code: 403,
+    message: 'Permission denied: Deploy',
   });
 });

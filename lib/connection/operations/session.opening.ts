@@ -40,6 +40,8 @@ export class SessionOpening {
     open: (handle: Handle) => Promise<OpenSession>,
     beforeAnswer?: (session: OpenSession) => void,
   ): Promise<void> {
+    const { identity } = this.request.connection;
+    const { epoch } = identity;
     return answer(
       this.request,
       this.call,
@@ -51,6 +53,12 @@ export class SessionOpening {
             throw new AcpError(AcpErrorCode.InternalError, message);
           }
           this.lease.assertHeld();
+          if (identity.epoch !== epoch) {
+            throw new AcpError(
+              AcpErrorCode.RequestCancelled,
+              'The user changed while the session was opening',
+            );
+          }
           beforeAnswer?.(this.lease.session);
         },
         answered: () => {

@@ -13,6 +13,8 @@ const KIND_MEMBER: Record<TextKind, string> = {
 /** One session's updates in version 1, where live chunks need no message id (V1-21). */
 export class V1SessionPort extends UpdateWire implements SessionPort {
   inTurn = false;
+  /** For a client that shows only one plan, the id of that one; `null` for the plain `plan`. */
+  private shownPlanId?: string | null;
 
   constructor(
     private readonly link: DialectLink,
@@ -31,6 +33,7 @@ export class V1SessionPort extends UpdateWire implements SessionPort {
       given.sessionUpdate === 'user_message_chunk'
         ? v1Codec().read<SessionUpdate>('SessionUpdate', given)
         : given;
+    if (!this.link.capabilities.planUpdates && !this.tracksPlan(update)) return;
     const allowed = gateUpdate(update, this.link.capabilities, this.inTurn);
     if (allowed) this.write(allowed);
   }
@@ -41,5 +44,15 @@ export class V1SessionPort extends UpdateWire implements SessionPort {
 
   openTerminal(): undefined {
     return undefined;
+  }
+
+  /** Returns `false` for the removal of a plan other than the one that is shown. */
+  private tracksPlan(update: SessionUpdate): boolean {
+    if (update.sessionUpdate === 'plan') this.shownPlanId = null;
+    if (update.sessionUpdate === 'plan_update' && update.plan.type === 'items') {
+      this.shownPlanId = update.plan.planId;
+    }
+    if (update.sessionUpdate !== 'plan_removed' || this.shownPlanId === undefined) return true;
+    return update.planId === this.shownPlanId;
   }
 }
