@@ -31,7 +31,7 @@ export function usePostgres() {
   let directory: string;
   let port: number;
   let user: { uid?: number; gid?: number } = {};
-  let kill: ((signal: NodeJS.Signals) => Promise<void>) | undefined;
+  let running: Awaited<ReturnType<typeof startServer>> | undefined;
   let databases = 0;
   const options = () => ({ ...user, cwd: directory, env: { LC_ALL: 'C' } });
   const urlOf = (database: string) => `postgres://test@127.0.0.1:${port}/${database}`;
@@ -39,12 +39,12 @@ export function usePostgres() {
   const server = {
     async start() {
       const args = ['-D', directory, '-h', '127.0.0.1', '-p', `${port}`, '-k', '', '-F'];
-      kill ??= await startServer(PostgreSQL!, args, /ready to accept connections/, options());
+      running ??= await startServer(PostgreSQL!, args, /ready to accept connections/, options());
     },
     /** Drops every connection and stops, as in a crash. */
     async stop() {
-      await kill?.('SIGQUIT');
-      kill = undefined;
+      await running?.stop('SIGQUIT');
+      running = undefined;
     },
     /** The URL of a new, empty database. */
     async database(clauses = '') {

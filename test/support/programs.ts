@@ -47,8 +47,9 @@ export async function startServer(
     for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', read);
     exited.then(() => reject(new Error(`${command} did not start:\n${output}`)), reject);
   });
-  return async (signal: NodeJS.Signals) => {
+  const stop = async (signal: NodeJS.Signals) => {
     child.kill(signal);
     await exited;
   };
+  return { pid: child.pid, stop };
 }

@@ -56,7 +56,9 @@ function inspect(db: SqliteConnection, file: string): string[] {
   const tables = ask<number>('SELECT count(*) FROM sqlite_schema');
   const id = ask<number>('PRAGMA application_id');
   const version = ask<number>('PRAGMA user_version');
-  if (id === 0 && version === 0 && tables === 0) return MIGRATIONS;
+  const { size } = statSync(file);
+  // SQLite takes a file of one byte for an empty one.
+  if (id === 0 && version === 0 && tables === 0 && size !== 1) return MIGRATIONS;
   if (id !== APPLICATION_ID) {
     const message = `${db.place} belongs to another program. Give sessions a file of their own.`;
     throw new StoreFormatError('foreign', message);
@@ -65,7 +67,7 @@ function inspect(db: SqliteConnection, file: string): string[] {
   if (version < 1) throw db.corrupt('it has no format version');
   const ours = "SELECT count(*) FROM sqlite_schema WHERE name IN ('sessions', 'entries')";
   if (ask<number>(ours) < 2) throw db.corrupt('a table is missing');
-  if (statSync(file).size <= MAX_CHECKED_BYTES) {
+  if (size <= MAX_CHECKED_BYTES) {
     const verdict = ask<string>('PRAGMA quick_check(1)');
     if (verdict !== 'ok') throw db.corrupt(verdict.replaceAll('\n', ' '));
   }

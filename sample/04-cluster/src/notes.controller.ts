@@ -1,0 +1,4 @@
+import { AcpController } from 'nestjs-acp';
+
+@AcpController('acp')
+export class NotesController {}

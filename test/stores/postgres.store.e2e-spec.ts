@@ -1,0 +1,174 @@
+import { readFileSync } from 'node:fs';
+import { inspect } from 'node:util';
+import { jest } from '@jest/globals';
+import { PostgresSessionStore } from 'nestjs-acp/postgres';
+import pg from 'pg';
+import { afterTest, logs } from '../support/app.js';
+import { PostgreSQL, sql, usePostgres } from '../support/postgres.js';
+import { fromRoot } from '../support/process.js';
+import { describeWith, freePort } from '../support/programs.js';
+import { expectVersion1 } from './fixtures/version-1.js';
+import { messagesOf, notesAgent, serve } from './notes.agent.js';
+import { entry, record, storeAt } from './stores.js';
+
+const FIXTURE = readFileSync(fromRoot('test/stores/fixtures/version-1.sql'), 'utf8');
+const EVERYTHING = "SELECT schema_to_xml('public', true, false, '')";
+
+describeWith({ PostgreSQL })('PostgresSessionStore', () => {
+  const server = usePostgres();
+
+  async function holding(statements: string) {
+    const url = await server.database();
+    await sql(url, statements);
+    return url;
+  }
+
+  async function onPool() {
+    const pool = new pg.Pool({ connectionString: await server.database() });
+    afterTest(() => pool.end());
+    const store = new PostgresSessionStore(pool);
+    await store.open();
+    return { pool, store };
+  }
+
+  it('opens a database in format 1', async () => expectVersion1(storeAt(await holding(FIXTURE))));
+
+  it.each([
+    ['foreign', 'CREATE TABLE acp_sessions (id int)', ''],
+    ['foreign', 'CREATE TABLE acp_format (name text)', ''],
+    ['newer', 'UPDATE public.acp_format SET version = 2', FIXTURE],
+    ['corrupt', 'DELETE FROM public.acp_format', FIXTURE],
+    ['corrupt', 'DROP TABLE public.acp_entries', FIXTURE],
+  ])('refuses to boot on %s data, and leaves it as it is: %s', async (reason, change, base) => {
+    const url = await holding(base + change);
+    const before = await sql(url, EVERYTHING);
+
+    await expect(serve(notesAgent(), { store: storeAt(url) })).rejects.toMatchObject({
+      name: 'StoreFormatError',
+      reason,
+      message: expect.stringContaining(`database ${new URL(url).pathname.slice(1)}`),
+    });
+
+    expect(await sql(url, EVERYTHING)).toEqual(before);
+  });
+
+  it('makes its schema once when many start together, whatever its name', async () => {
+    const url = await server.database();
+    const schema = 'My "agent"; $1';
+    const stores = Array.from({ length: 8 }, () => storeAt(url, { schema }));
+
+    await Promise.all(stores.map((store, n) => store.create(record(`${n}`))));
+
+    const table = `${pg.escapeIdentifier(schema)}.acp_sessions`;
+    expect(await sql(url, `SELECT count(*) FROM ${table}`)).toEqual([{ count: '8' }]);
+  });
+
+  it('needs no right to create anything once its tables exist', async () => {
+    const url = await server.database();
+    await storeAt(url).open();
+    await sql(
+      url,
+      `REVOKE CREATE ON SCHEMA public FROM public; CREATE ROLE app LOGIN;
+       GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO app`,
+    );
+
+    expect(await storeAt(url.replace('test@', 'app@')).create(record('a'))).toBe(true);
+  });
+
+  it('refuses an encoding that cannot hold all text', async () => {
+    const url = await server.database("TEMPLATE template0 ENCODING 'LATIN1'");
+
+    await expect(storeAt(url).open()).rejects.toThrow('its encoding is LATIN1');
+  });
+
+  it("writes in one round trip on the app's pool, and leaves the pool open", async () => {
+    const { pool, store } = await onPool();
+    await store.create(record('a'));
+    const query = jest.spyOn(pg.Client.prototype, 'query');
+    afterTest(() => query.mockRestore());
+
+    await store.write(record('a'), { ...entry('1'), clear: ['log'] });
+    expect(query).toHaveBeenCalledTimes(1);
+
+    await store.close();
+    expect((await pool.query('SELECT value FROM acp_entries')).rows).toEqual([{ value: '1' }]);
+  });
+
+  it('reads only the rows of a page, from an index, for a list', async () => {
+    const { pool, store } = await onPool();
+    for (const cwd of ['/w', '/other']) await store.create({ ...record(cwd), cwd });
+    await pool.query(`
+      INSERT INTO acp_sessions (key_hash, updated_at, fence, owner_hash, cwd_hash, agent, id, owner, cwd, data)
+      SELECT sha256((id || n)::bytea), ref * 10000 + n, 1, owner_hash, cwd_hash, agent, n, owner, cwd, data
+      FROM acp_sessions, generate_series(1, 5000) AS n; ANALYZE`);
+    const query = jest.spyOn(pool, 'query');
+
+    for (const cwd of [undefined, '/w']) {
+      for (const after of [undefined, { updatedAt: 12_000, id: 'x' }]) {
+        await store.list({ agent: 'agent', owner: 'local', cwd, after, limit: 51 });
+        const [text, values] = query.mock.lastCall as unknown as [string, unknown[]];
+        const { rows } = await pool.query(`EXPLAIN (ANALYZE, FORMAT JSON) ${text}`, values);
+        expect(rows[0]['QUERY PLAN'][0].Plan.Plans).toMatchObject([
+          { 'Index Name': `acp_sessions_by_${cwd ? 'cwd' : 'owner'}`, 'Actual Rows': 51 },
+        ]);
+      }
+    }
+  });
+
+  it('fails requests while the database is away, and recovers when it returns', async () => {
+    const agent = notesAgent({
+      async *crash() {
+        await server.stop();
+        yield 'seen';
+      },
+    });
+    const client = await (await serve(agent, { store: storeAt(await server.database()) }))();
+    const session = await client.newSession();
+    afterTest(() => server.start());
+
+    for (const call of [
+      () => session.prompt('crash'),
+      () => session.prompt('lost'),
+      () => session.setMode('code'),
+      () => client.newSession(),
+      () => client.listSessions(),
+      () => client.loadSession(session.id),
+      () => client.deleteSession(session.id),
+    ]) {
+      await expect(call()).rejects.toMatchObject({ code: -32603 });
+    }
+    expect(logs.join()).toContain('ECONNREFUSED');
+    await server.start();
+
+    await session.prompt('back');
+    const loaded = await client.loadSession(session.id);
+    expect(messagesOf(loaded.replayed)).toEqual(['crash', 'seen', 'back', 're: back']);
+    expect(loaded.mode).toBe('ask');
+  }, 90_000);
+
+  it('connects on a later call if the first one could not', async () => {
+    const store = storeAt(await server.database());
+    await server.stop();
+    afterTest(() => server.start());
+    await expect(store.open()).rejects.toThrow('cannot use its database');
+    await server.start();
+
+    expect(await store.create(record('a'))).toBe(true);
+  }, 90_000);
+});
+
+describe("PostgresSessionStore's arguments", () => {
+  it('are a URL or a pool', () => {
+    for (const database of [undefined, '', 'localhost', 'mysql://db', {}, new pg.Client()]) {
+      expect(() => new PostgresSessionStore(database as string)).toThrow('a postgres:// URL');
+    }
+  });
+
+  it('show no password in an error or in the store', async () => {
+    const store = storeAt(` POSTGRES://app:hunter2@127.0.0.1:${await freePort()}/app\n`);
+    const error = await store.open().catch((reason) => reason);
+
+    expect(error.message).toContain('ECONNREFUSED');
+    expect(inspect([error, store], { depth: 9 })).not.toContain('hunter2');
+  });
+});
