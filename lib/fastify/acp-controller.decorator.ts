@@ -5,6 +5,7 @@ import {
   Req,
   Res,
   type ControllerOptions,
+  type OnModuleDestroy,
   type Type,
 } from '@nestjs/common';
 import { CONTROLLER_METADATA, FastifyHost, type ControllerMetadata } from './fastify.host.js';
@@ -62,8 +63,21 @@ export function AcpController(pathOrOptions: string | AcpControllerOptions = {})
     // One route for all verbs, so that the wrong one gets 405 rather than 404.
     All()(prototype, HANDLER, descriptor);
     Inject(FastifyHost)(prototype, HOST);
+    drainOnDestroy(prototype);
     Controller({ path, ...routing })(controller);
     const metadata: ControllerMetadata = { controller, agent };
     Reflect.defineMetadata(CONTROLLER_METADATA, metadata, controller);
+  };
+}
+
+/**
+ * Nest destroys a global module, as ours is, last. The controller's module goes before those that
+ * it imports, so from there a turn that is ending still has its database.
+ */
+function drainOnDestroy(prototype: Partial<OnModuleDestroy>): void {
+  const own = Reflect.get(prototype, 'onModuleDestroy') as (() => unknown) | undefined;
+  prototype.onModuleDestroy = async function (this: { [HOST]: FastifyHost }): Promise<void> {
+    await this[HOST].onModuleDestroy();
+    await own?.call(this);
   };
 }

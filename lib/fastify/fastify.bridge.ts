@@ -1,5 +1,5 @@
 import type { OutgoingHttpHeaders } from 'node:http';
-import type { Http2ServerRequest, Http2Session } from 'node:http2';
+import type { Http2ServerRequest } from 'node:http2';
 import type { RuntimeOptions } from '../context/runtime-options.js';
 import { logFailure } from '../pipeline/error.mapper.js';
 import { HttpExchange } from '../transports/remote/http.exchange.js';
@@ -9,6 +9,7 @@ import {
   type RemoteRoute,
 } from '../transports/remote/remote.server.js';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from './fastify.types.js';
+import { LingeringConnections } from './lingering.connections.js';
 import type { UnparsedBodies } from './unparsed.body.js';
 import { UpgradeRouter } from './upgrade.router.js';
 
@@ -19,8 +20,8 @@ export class FastifyBridge {
   private readonly server: RemoteServer;
   private readonly upgrades: UpgradeRouter;
   private readonly routes = new Map<unknown, RemoteRoute>();
-  /** An idle HTTP/2 session would keep the server from closing. */
-  private readonly sessions = new Set<Http2Session>();
+  private readonly lingering: LingeringConnections;
+  private closing?: Promise<void>;
 
   /** @param agents What each controller serves, by its class. */
   constructor(
@@ -32,6 +33,7 @@ export class FastifyBridge {
   ) {
     this.server = new RemoteServer(options);
     this.upgrades = new UpgradeRouter(fastify, urls);
+    this.lingering = new LingeringConnections(fastify.server);
     for (const [controller, agent] of agents) this.routes.set(controller, this.server.route(agent));
   }
 
@@ -51,8 +53,9 @@ export class FastifyBridge {
       reply.raw,
       inherited,
       isGone,
+      stream !== undefined,
     );
-    if (stream?.session) this.track(stream.session);
+    if (stream?.session) this.lingering.addSession(stream.session);
     if (isGone) return;
 
     const take = this.upgrades.takerOf(raw, reply.raw);
@@ -63,15 +66,8 @@ export class FastifyBridge {
     });
   }
 
-  async close(): Promise<void> {
-    await this.server.close();
-    for (const session of this.sessions) session.close();
-  }
-
-  private track(session: Http2Session): void {
-    if (this.sessions.has(session)) return;
-    this.sessions.add(session);
-    session.once('close', () => this.sessions.delete(session));
+  close(): Promise<void> {
+    return (this.closing ??= this.server.close().then(() => this.lingering.release()));
   }
 }
 

@@ -2,6 +2,11 @@ import { ServerResponse, type IncomingMessage, type Server } from 'node:http';
 import type { Socket } from 'node:net';
 import type { FastifyInstance } from './fastify.types.js';
 
+/** How many headers Node keeps of a request, unless `maxHeadersCount` says otherwise. */
+const KEPT_HEADERS = 1000;
+const TOO_MANY_HEADERS =
+  'HTTP/1.1 431 Request Header Fields Too Large\r\nConnection: close\r\n\r\n';
+
 type Handling = 'route' | 'ordinary' | 'others';
 
 /**
@@ -69,9 +74,12 @@ export class UpgradeRouter {
 
   private intercept(request: IncomingMessage, socket: Socket, head: Buffer): boolean {
     const handling = this.handlingOf(request);
-    if (handling === 'route') this.route(request, socket, head);
-    if (handling === 'ordinary') this.replayAsRequest(request, socket, head);
-    return handling !== 'others';
+    if (handling === 'others') return false;
+    // Pipelined behind a request that is still being answered: the socket cannot serve both.
+    if (Reflect.get(socket, '_httpMessage')) socket.destroy();
+    else if (handling === 'route') this.route(request, socket, head);
+    else this.replayAsRequest(request, socket, head);
+    return true;
   }
 
   private route(request: IncomingMessage, socket: Socket, head: Buffer): void {
@@ -90,6 +98,12 @@ export class UpgradeRouter {
     socket: Socket,
     head: Buffer,
   ): void {
+    // Without a `Content-Length` that Node has dropped, the body would pass for another request.
+    const kept = this.fastify.server.maxHeadersCount ?? KEPT_HEADERS;
+    if (kept > 0 && rawHeaders.length >= 2 * kept) {
+      socket.on('error', destroy).write(TOO_MANY_HEADERS);
+      return socket.destroySoon();
+    }
     const lines = [`${method} ${url} HTTP/${httpVersion}`];
     for (let index = 0; index < rawHeaders.length; index += 2) {
       const [name, value] = rawHeaders.slice(index, index + 2);

@@ -14,7 +14,7 @@ const record =
   (level: string) =>
   (...parts: unknown[]) =>
     void logs.push(`${level}: ${parts.filter(Boolean).map(String).join(' ')}`);
-const logger: LoggerService = {
+export const logger: LoggerService = {
   log: record('log'),
   warn: record('warn'),
   error: record('error'),

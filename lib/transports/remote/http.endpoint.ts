@@ -27,8 +27,8 @@ const BATCH_REFUSAL = `{"jsonrpc":"2.0","id":null,${errorMember({
 
 /** The server behind an endpoint. */
 export interface Admission {
-  /** Why a new connection cannot be had now, if it cannot. */
-  refusal(): string | undefined;
+  /** Whether a new connection can be had now. If not, the exchange has been answered. */
+  hasRoom(exchange: HttpExchange): boolean;
   admit(transport: RemoteTransport, id: string, user: unknown): void;
 }
 
@@ -99,7 +99,8 @@ export class HttpEndpoint {
     }
 
     // Responses and notifications always pass: one of them may be what unblocks the agent.
-    const full = classify(message) === 'request' ? transport.room() : undefined;
+    const kind = classify(message);
+    const full = kind === 'response' || kind === 'notification' ? undefined : transport.room();
     if (full) {
       const cost = bytes + 1024;
       if (transport.waitingBytes + cost > this.options.maxPendingBytes) {
@@ -128,8 +129,7 @@ export class HttpEndpoint {
     if (classify(message) !== 'request' || message.id === null) {
       return exchange.reply(400, 'initialize must be a JSON-RPC request with an id');
     }
-    const refusal = this.admission.refusal();
-    if (refusal) return exchange.reply(503, refusal, { 'retry-after': '5' });
+    if (!this.admission.hasRoom(exchange)) return;
 
     const id = randomUUID();
     const { http, maxSessions } = this.options;
@@ -145,7 +145,8 @@ export class HttpEndpoint {
   private async read(exchange: HttpExchange): Promise<Post | void> {
     const { http, maxDepth } = this.options;
     const body = await exchange.readBody(http.maxMessageBytes);
-    if (!body) {
+    if (body === 'broken') return exchange.reply(400, 'The body is cut short or corrupt');
+    if (body === 'too large') {
       return exchange.reply(
         413,
         `The message is larger than ${http.maxMessageBytes} bytes (http.maxMessageBytes)`,

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
-import type { Readable } from 'node:stream';
+import { finished, type Readable } from 'node:stream';
 
 /** The part of a response that HTTP/1.1 and HTTP/2 have in common. */
 export interface HttpResponse {
@@ -33,6 +33,7 @@ export class HttpExchange {
     readonly response: HttpResponse,
     private readonly inherited: OutgoingHttpHeaders,
     isGone: boolean,
+    private readonly isHttp2 = false,
   ) {
     this.isOver = isGone;
     response.once('close', () => {
@@ -64,15 +65,20 @@ export class HttpExchange {
     this.response.end(body);
   }
 
+  /** As {@link reply}, and does not keep the socket for another request. */
+  replyLast(status: number, body: string, headers: OutgoingHttpHeaders): void {
+    this.reply(status, body, this.isHttp2 ? headers : { ...headers, connection: 'close' });
+  }
+
   replyJson(status: number, json: string, headers?: OutgoingHttpHeaders): void {
     this.reply(status, json, { 'content-type': 'application/json', ...headers });
   }
 
-  /** The body; nothing if it is over `limit` bytes. Rejects if the client goes away first. */
-  readBody(limit: number): Promise<Buffer | undefined> {
+  /** The body, or why there is none. It is broken if it is cut short, or cannot be inflated. */
+  readBody(limit: number): Promise<Buffer | 'too large' | 'broken'> {
     const { body } = this;
-    return new Promise((resolve, reject) => {
-      if (Number(this.header('content-length')) > limit) return resolve(undefined);
+    return new Promise((resolve) => {
+      if (Number(this.header('content-length')) > limit) return resolve('too large');
       if (body.readableEnded) throw new Error('A middleware has already read the body');
       let chunks: Buffer[] = [];
       let bytes = 0;
@@ -81,11 +87,12 @@ export class HttpExchange {
         if (bytes <= limit) return void chunks.push(chunk);
         // The rest is read and dropped, so that the client can finish sending and see the 413.
         chunks = [];
-        resolve(undefined);
+        resolve('too large');
       });
-      body.on('end', () => resolve(Buffer.concat(chunks)));
-      body.on('error', reject);
-      this.onOver(() => reject(new Error('The client went away')));
+      // Unlike a listener, this also reports a failure from while the guards ran.
+      finished(body, (error) => resolve(error ? 'broken' : Buffer.concat(chunks)));
+      this.onOver(() => resolve('broken'));
+      body.resume(); // A plugin that inflates it hands it over paused.
     });
   }
 }

@@ -43,6 +43,11 @@ export class HttpTransport extends RemoteTransport implements StreamOwner {
     return false;
   }
 
+  /** Whether the streams together hold so much that none of them is welcome to add more. */
+  private get isCrowded(): boolean {
+    return this.backlog >= this.maxBacklog / 2;
+  }
+
   override start(receiver: TransportReceiver): void {
     super.start(receiver);
     this.opening?.onOver(() => this.opening && this.abort('The client left during initialize'));
@@ -118,10 +123,13 @@ export class HttpTransport extends RemoteTransport implements StreamOwner {
   }
 
   account(bytes: number): void {
+    const wasCrowded = this.isCrowded;
     this.backlog += bytes;
     if (bytes >= 0) return;
     this.wasActive = true;
     if (this.backlog <= this.maxBacklog) this.gate.open();
+    if (!wasCrowded || this.isCrowded) return;
+    for (const stream of this.streams.values()) if (!this.holdsUp(stream)) stream.gate.open();
   }
 
   detached(stream: EventStream): void {
@@ -143,7 +151,7 @@ export class HttpTransport extends RemoteTransport implements StreamOwner {
   /** A stream with no reader gets more room: a client may open it only after a load's answer. */
   private holdsUp({ backlog, hasReader }: EventStream): boolean {
     if (this.isClosed || backlog === 0) return false;
-    return this.backlog >= this.maxBacklog / 2 || (hasReader && backlog >= HIGH_WATER_BYTES);
+    return this.isCrowded || (hasReader && backlog >= HIGH_WATER_BYTES);
   }
 
   private refuseStream(sessionId = ''): string | undefined {

@@ -11,6 +11,8 @@ import { CONNECTION_HEADER } from './remote.protocol.js';
 import type { RemoteConversation, RemoteTransport } from './remote.transport.js';
 import { WebSocketTransport } from './websocket.transport.js';
 
+const SHUTTING_DOWN = 'The server is shutting down';
+
 /** A WebSocket handshake that has been routed like any request, and not yet answered. */
 export interface Upgrade {
   readonly request: IncomingMessage;
@@ -33,10 +35,12 @@ export type RemoteRoute = (exchange: HttpExchange, upgrade?: Upgrade) => Promise
 /** One app's remote connections, over both transports and on all routes: their number and time. */
 export class RemoteServer {
   private readonly connections = new Map<RemoteTransport, RemoteConversation>();
+  /** The requests that are being read or answered. */
+  private readonly exchanges = new Set<HttpExchange>();
   private readonly handshakeHeaders = new WeakMap<IncomingMessage, string[]>();
   private readonly webSockets: WebSocketServer;
   private sweeper?: NodeJS.Timeout;
-  private isClosing = false;
+  private state: 'open' | 'draining' | 'closed' = 'open';
 
   constructor(private readonly options: RuntimeOptions) {
     const maxPayload = options.http.maxMessageBytes;
@@ -49,11 +53,12 @@ export class RemoteServer {
 
   route(agent: RemoteAgent): RemoteRoute {
     const admission: Admission = {
-      refusal: () => this.refusal(),
+      hasRoom: (exchange) => this.hasRoom(exchange),
       admit: (transport, id, user) => this.track(transport, agent.serve(transport, id, user)),
     };
     const endpoint = new HttpEndpoint(this.options, admission);
     return async (exchange, upgrade) => {
+      if (this.state === 'closed') return refuse(exchange, SHUTTING_DOWN);
       const { user, headers } = exchange.caller;
       const { origin } = headers;
       if (origin !== undefined && !isAllowedOrigin(origin, this.options.http.allowedOrigins)) {
@@ -66,15 +71,16 @@ export class RemoteServer {
         exchange.reply(403, 'The user has no identity: see the option http.principalId');
         throw error;
       }
-      return upgrade
-        ? this.upgrade(exchange, upgrade, admission)
-        : endpoint.handle(exchange, owner);
+      if (upgrade) return this.upgrade(exchange, upgrade, admission);
+      this.exchanges.add(exchange);
+      exchange.onOver(() => this.exchanges.delete(exchange));
+      return endpoint.handle(exchange, owner);
     };
   }
 
   /** Cancels and answers what is running, and closes everything within `shutdownTimeoutMs`. */
   async close(): Promise<void> {
-    this.isClosing = true;
+    this.state = 'draining';
     const { cancelGraceMs, http } = this.options;
     // Part of the time is kept for the answers to reach their clients.
     const graceMs = Math.min(cancelGraceMs, http.shutdownTimeoutMs * 0.6);
@@ -85,21 +91,23 @@ export class RemoteServer {
     );
     await Promise.race([Promise.all(closing), deadline]);
     clearTimeout(timer);
+    this.state = 'closed';
     for (const transport of this.connections.keys()) {
       void transport.close('shutdown');
-      transport.abort('The server is shutting down');
+      transport.abort(SHUTTING_DOWN);
     }
+    for (const { response } of this.exchanges) response.destroy();
   }
 
-  private refusal(): string | undefined {
-    if (this.isClosing) return 'The server is shutting down';
-    const full = this.connections.size >= this.options.http.maxConnections;
-    return full ? 'Too many connections (http.maxConnections)' : undefined;
+  private hasRoom(exchange: HttpExchange): boolean {
+    const isOpen = this.state === 'open';
+    if (isOpen && this.connections.size < this.options.http.maxConnections) return true;
+    refuse(exchange, isOpen ? 'Too many connections (http.maxConnections)' : SHUTTING_DOWN);
+    return false;
   }
 
   private upgrade(exchange: HttpExchange, upgrade: Upgrade, admission: Admission): void {
-    const refusal = this.refusal();
-    if (refusal) return exchange.reply(503, refusal, { 'retry-after': '5' });
+    if (!this.hasRoom(exchange)) return;
     const id = randomUUID();
     const { caller } = exchange;
     this.handshakeHeaders.set(
@@ -138,6 +146,10 @@ export class RemoteServer {
     const { initTimeoutMs, idleTimeoutMs, keepAliveMs, stallTimeoutMs } = this.options.http;
     return Math.min(4000, initTimeoutMs, idleTimeoutMs, keepAliveMs, stallTimeoutMs) / 4;
   }
+}
+
+function refuse(exchange: HttpExchange, reason: string): void {
+  exchange.replyLast(503, reason, { 'retry-after': '5' });
 }
 
 function headerLines(headers: OutgoingHttpHeaders): string[] {
