@@ -5,3 +5,9 @@ export type { MockAcpSession } from './mock-acp.session.js';
 export type { MockAcpClientOptions, Script } from './mock-client.options.js';
 export type { MockTerminal, TerminalScript } from './mock.terminals.js';
 export { sessionStoreContract, type SessionStoreCase } from './store.contract.js';
+export {
+  transportContract,
+  type ConnectTransport,
+  type FarEnd,
+  type TransportCase,
+} from './transport.contract.js';
