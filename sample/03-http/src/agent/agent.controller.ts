@@ -1,0 +1,6 @@
+import { SkipThrottle } from '@nestjs/throttler';
+import { AcpController } from 'nestjs-acp';
+
+@AcpController('acp')
+@SkipThrottle()
+export class AgentController {}
