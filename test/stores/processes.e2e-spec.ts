@@ -49,7 +49,7 @@ describeDatabases('processes that share a store', (create) => {
 
     for (const moment of moments) {
       const answered: string[] = [];
-      let size = 0;
+      let size: number;
       const killing = setTimeout(moment).then(() => probe.child.kill('SIGKILL'));
       for (;;) {
         size = sizes[turns++ % sizes.length];

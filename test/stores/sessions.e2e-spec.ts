@@ -187,7 +187,7 @@ describeStores('stored sessions', (create) => {
     const [maker, other] = await Promise.all(
       [new InMemoryTransportPair(), new InMemoryTransportPair()].map((pair) => {
         connect.app.get(AcpServer).serve(pair.agent, { remote: true });
-        return MockAcpClient.connect(pair.client);
+        return MockAcpClient.connect({ transport: pair.client });
       }),
     );
     const { id } = await maker.newSession();
