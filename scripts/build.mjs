@@ -5,7 +5,7 @@ import { createRequire } from 'node:module';
 import { build } from 'esbuild';
 import './generate-schemas.mjs';
 
-const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
+const { bin, exports } = JSON.parse(readFileSync('package.json', 'utf8'));
 const sourceOf = (output) => output.replace('./dist/esm/', 'lib/').replace(/\.js$/, '.ts');
 const common = {
   outbase: 'lib',
@@ -27,9 +27,10 @@ if (!process.argv.includes('--no-types')) {
 // Splitting keeps one copy of each class among the entry points, and lazy parts lazy.
 await build({
   ...common,
-  entryPoints: Object.values(exports).flatMap((entry) =>
-    entry.import ? [sourceOf(entry.import.default)] : [],
-  ),
+  entryPoints: [
+    ...Object.values(exports).flatMap((entry) => entry.import?.default ?? []),
+    ...Object.values(bin).map((file) => `./${file}`),
+  ].map(sourceOf),
   outdir: 'dist/esm',
   format: 'esm',
   bundle: true,
@@ -43,7 +44,7 @@ await build({
 await build({
   ...common,
   entryPoints: readdirSync('lib', { recursive: true })
-    .filter((file) => file.endsWith('.ts'))
+    .filter((file) => file.endsWith('.ts') && !file.startsWith('cli'))
     .map((file) => `lib/${file}`),
   outdir: 'dist/cjs',
   format: 'cjs',

@@ -113,7 +113,8 @@ export class Conversation {
     return [heading, ...this.lines.slice(-PRINTED_MESSAGES)].join('\n');
   }
 
-  private print(speaker: string, text: string): void {
+  /** Adds a line to what failures print. */
+  print(speaker: string, text: string): void {
     const shown = text.length > PRINTED_CHARS ? `${text.slice(0, PRINTED_CHARS)}…` : text;
     this.lines.push(`  ${speaker.padEnd(7)} ${shown}`);
   }

@@ -1,5 +1,6 @@
 export { InMemoryTransportPair } from '../transports/in-memory.transport.js';
 export type { RecordedMessage, RecordedRequest } from './conversation.js';
+export { MockAcpAgent, type MockAcpAgentOptions, type MockAgentCall } from './mock-acp.agent.js';
 export { MockAcpClient } from './mock-acp.client.js';
 export type { MockAcpSession } from './mock-acp.session.js';
 export type { MockAcpClientOptions, Script } from './mock-client.options.js';

@@ -70,6 +70,7 @@ export class MockAcpClient extends AcpClientBase<MockAcpSession> {
       clientInfo,
       requestTimeoutMs: timeoutMs,
       onWarning: (message) => conversation.warn(message),
+      onStderr: (line) => conversation.print('stderr', line),
       trace: (direction, text) => conversation.record(direction, text),
     });
     const link = await reach(target, options, settings);

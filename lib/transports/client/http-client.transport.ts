@@ -10,7 +10,7 @@ import { HttpStatusError, type RemoteAddress } from './remote.address.js';
 
 const FLUSH_MS = 10_000;
 const SYNC_MS = 10_000;
-/** How long session streams may still deliver once the connection's has ended. */
+/** How long streams get to come to their end, once the connection is over. */
 const LAST_WORDS_MS = 250;
 const MAX_STREAMS = 1024;
 /** How many unanswered requests are remembered in each direction. */
@@ -57,6 +57,10 @@ export class HttpClientTransport implements Transport, ChannelListener {
     this.main = new HttpChannel(undefined, undefined, this.http, this, settings);
   }
 
+  private get channels(): HttpChannel[] {
+    return [this.main, ...this.sessions.values()];
+  }
+
   start(receiver: TransportReceiver): void {
     this.receiver = receiver;
   }
@@ -83,10 +87,8 @@ export class HttpClientTransport implements Transport, ChannelListener {
 
   close(): Promise<void> {
     return (this.closing ??= (async () => {
-      const channels = [this.main, ...this.sessions.values()];
-      await atMost(FLUSH_MS, Promise.all(channels.map(({ posted }) => posted)));
-      this.finish();
-      await this.http.end();
+      await atMost(FLUSH_MS, Promise.all(this.channels.map(({ posted }) => posted)));
+      await this.finish();
     })());
   }
 
@@ -238,18 +240,19 @@ export class HttpClientTransport implements Transport, ChannelListener {
   private fail(error: Error): void {
     if (this.closing) return;
     // Not at once, since the failure may be found in the middle of a send.
-    this.closing = Promise.resolve().then(() => {
-      this.finish(error);
-      return this.http.end();
-    });
+    this.closing = Promise.resolve().then(() => this.finish(error));
   }
 
-  private finish(error?: Error): void {
+  private async finish(error?: Error): Promise<void> {
     this.aborter.abort();
-    for (const channel of [this.main, ...this.sessions.values()]) channel.close();
     for (const { onAnswer } of this.sent.values()) onAnswer?.();
     this.gate.open();
     this.receiver.closed(error);
+    await this.http.end();
+    // The server gets to end the streams. For each one that is aborted, Node's `fetch` opens a
+    // spare socket, which a server that is shutting down would wait for.
+    await atMost(LAST_WORDS_MS, Promise.all(this.channels.map(({ read }) => read)));
+    for (const channel of this.channels) channel.close();
   }
 }
 

@@ -1,0 +1,139 @@
+import { AcpClient } from '../client/acp.client.js';
+import type { AcpClientHandlers } from '../client/client.handlers.js';
+import { messageOf } from '../client/client.options.js';
+import type { AcpClientSession } from '../client/client.session.js';
+import { localFiles, localTerminals } from '../client/local.handlers.js';
+import { logIn, loginHint } from './chat.login.js';
+import { ChatView } from './chat.view.js';
+import type { ChatCommand } from './cli.arguments.js';
+import { ExitCode, exitCodeOf } from './exit-code.js';
+import { Keyboard } from './keyboard.js';
+import { PermissionPrompt } from './permission.prompt.js';
+import { pipedLines, pipedText } from './piped.input.js';
+import { Screen } from './screen.js';
+import { oneLine, traceLine } from './terminal.text.js';
+
+/** Runs `nestjs-acp chat`, and resolves with its exit code once the agent is closed. */
+export function chat(command: ChatCommand): Promise<number> {
+  return new Chat(command).run();
+}
+
+class Chat {
+  private readonly screen = new Screen();
+  private readonly view = new ChatView(this.screen);
+  private readonly permissions = new PermissionPrompt(this.screen, this.view);
+  private readonly leaving = new AbortController();
+  private readonly isInteractive: boolean;
+  private connecting?: Promise<AcpClient>;
+  private client?: AcpClient;
+  private keyboard?: Keyboard;
+  private turn?: AbortController;
+  private leave!: (code: number) => void;
+
+  constructor(private readonly command: ChatCommand) {
+    this.isInteractive = Boolean(process.stdin.isTTY) && command.prompt === undefined;
+  }
+
+  async run(): Promise<number> {
+    const left = new Promise<number>((resolve) => (this.leave = resolve));
+    process.on('SIGINT', () => this.interrupt());
+    for (const signal of ['SIGTERM', 'SIGHUP'] as const) {
+      process.on(signal, () => this.leave(exitCodeOf(signal)));
+    }
+    process.stdout.on('error', () => this.leave(ExitCode.Failed));
+
+    const code = await Promise.race([left, this.converse().catch((error) => this.report(error))]);
+    this.leaving.abort();
+    this.keyboard?.close();
+    this.screen.endAnswer();
+    await (await this.connecting?.catch(() => undefined))?.close();
+    return code;
+  }
+
+  private async converse(): Promise<number> {
+    const { cwd, login, prompt } = this.command;
+    const only = prompt === '-' ? await pipedText(process.stdin) : prompt;
+    let client = await this.connect();
+    if (login && (await logIn(client, this.command, login)) === 'reconnect') {
+      client = await this.connect();
+    }
+    const session = await client.newSession({ cwd });
+    void client.closed.then((error) => error && !this.turn && this.leave(this.report(error)));
+    if (process.stdin.isTTY && prompt !== '-') this.keyboard = new Keyboard(() => this.interrupt());
+    if (only !== undefined) return this.runTurn(session, only);
+
+    if (this.isInteractive) {
+      const name = oneLine(client.agentInfo?.title ?? client.agentInfo?.name ?? 'the agent');
+      this.screen.line(`Talking to ${name}. Ctrl-C cancels a turn, Ctrl-D leaves.`, 'dim');
+    }
+    let hasEnded = false;
+    void client.closed.then(() => (hasEnded = true));
+    for await (const text of this.keyboard?.prompts() ?? pipedLines(process.stdin)) {
+      if (/^\/(exit|quit)$/i.test(text) || this.leaving.signal.aborted) break;
+      const code = await this.runTurn(session, text);
+      if (hasEnded) return code || ExitCode.Failed;
+      // Later lines of a script build on the earlier ones. A person decides for themselves.
+      if (code !== ExitCode.Done && !this.isInteractive) return code;
+    }
+    return ExitCode.Done;
+  }
+
+  private async connect(): Promise<AcpClient> {
+    const { screen } = this;
+    const { target, quiet, trace } = this.command;
+    this.connecting = AcpClient.connect(target, this.handlers(), {
+      signal: this.leaving.signal,
+      capabilities: { auth: { terminal: 'command' in target } },
+      onWarning: (message) => screen.line(`Warning: ${message}`, 'yellow'),
+      onStderr: (line) => quiet || screen.line(`agent: ${line}`, 'dim'),
+      trace: trace ? (...message) => screen.line(traceLine(...message), 'dim') : undefined,
+    });
+    return (this.client = await this.connecting);
+  }
+
+  private handlers(): AcpClientHandlers {
+    const { local, permissions } = this.command;
+    return {
+      ...(local && { ...localFiles(), ...this.view.watch(localTerminals()) }),
+      onUpdate: (update) => this.view.show(update),
+      onPermission: (request, { signal }) =>
+        permissions === 'ask' && this.keyboard
+          ? this.permissions.byAsking(request, this.keyboard, signal)
+          : this.permissions.byRule(request, permissions === 'allow'),
+    };
+  }
+
+  private async runTurn(session: AcpClientSession, text: string): Promise<number> {
+    const { signal } = (this.turn = new AbortController());
+    try {
+      const turn = session.prompt(text, { signal });
+      // `onUpdate` has shown them. Taking them keeps a long turn from holding them all.
+      for await (const update of turn) void update;
+      const { stopReason } = await turn;
+      this.view.endTurn(stopReason === 'cancelled');
+      if (stopReason !== 'end_turn') this.screen.line(`Stopped: ${stopReason}`, 'yellow');
+      if (signal.aborted) return exitCodeOf('SIGINT');
+      return stopReason === 'end_turn' ? ExitCode.Done : ExitCode.Stopped;
+    } catch (error) {
+      this.view.endTurn(signal.aborted);
+      return this.report(error);
+    } finally {
+      this.turn = undefined;
+    }
+  }
+
+  /** The first Ctrl-C cancels the turn, the next leaves, and one more does not wait. */
+  private interrupt(): void {
+    if (this.leaving.signal.aborted) process.exit(exitCodeOf('SIGINT'));
+    if (!this.turn || this.turn.signal.aborted) return this.leave(exitCodeOf('SIGINT'));
+    this.turn.abort();
+    this.screen.line('Cancelling. Ctrl-C again leaves.', 'dim');
+  }
+
+  private report(error: unknown): number {
+    if (!this.leaving.signal.aborted) {
+      this.screen.line(`Error: ${messageOf(error)}${loginHint(error, this.client)}`, 'red');
+    }
+    return ExitCode.Failed;
+  }
+}

@@ -1,0 +1,31 @@
+#!/usr/bin/env node
+import { messageOf } from '../client/client.options.js';
+import { parseCommand, UsageError } from './cli.arguments.js';
+import { ExitCode } from './exit-code.js';
+import { printable } from './terminal.text.js';
+
+async function run(argv: string[]): Promise<number> {
+  try {
+    const command = parseCommand(argv);
+    if (command.name === 'chat') return await (await import('./chat.command.js')).chat(command);
+    if (command.name === 'bridge') {
+      return await (await import('./bridge.command.js')).bridge(command);
+    }
+    process.stdout.write(command.text);
+    return ExitCode.Done;
+  } catch (error) {
+    const isUsage = error instanceof UsageError;
+    const hint = isUsage ? 'See nestjs-acp --help.\n' : '';
+    process.stderr.write(`nestjs-acp: ${printable(messageOf(error))}\n${hint}`);
+    return isUsage ? ExitCode.Usage : ExitCode.Failed;
+  }
+}
+
+// A reader such as `head` may leave early. The commands see that, and close in good order.
+process.stdout.on('error', () => undefined);
+process.stderr.on('error', () => undefined);
+
+void run(process.argv.slice(2)).then((code) => {
+  // Explicitly, since stdin may still be open; but not before the output is out.
+  process.stdout.write('', () => process.stderr.write('', () => process.exit(code)));
+});

@@ -1,0 +1,30 @@
+/* eslint-disable no-control-regex */
+/** Colours, which agents' logs and command output are full of, and which say nothing as text. */
+const COLOUR = /\x1b\[[\d;]*m/g;
+/** What a terminal would obey, and the marks that reorder text. */
+const CONTROL = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+
+/**
+ * An agent's text, with each control character replaced by a visible one. It goes by single
+ * characters, so a sequence that is split over chunks is as harmless as a whole one.
+ */
+export function printable(text: string): string {
+  return text.replace(COLOUR, '').replace(CONTROL, (control) => {
+    const code = control.charCodeAt(0);
+    if (control === '\r') return '';
+    return code < 0x20 ? String.fromCharCode(0x2400 + code) : '\ufffd';
+  });
+}
+
+/** For a title or a name, which must not pass for a line of the program's own. */
+export function oneLine(text: string): string {
+  return printable(text).replace(/\n/g, '\u240a');
+}
+
+/** One message of the wire, for `--trace`. It stays JSON that means the same. */
+export function traceLine(direction: 'sent' | 'received', text: string): string {
+  const escaped = text
+    .replace(/[\r\n]/g, ' ')
+    .replace(CONTROL, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return `${direction === 'sent' ? '>' : '<'} ${escaped}`;
+}

@@ -1,0 +1,177 @@
+import type { Awaitable } from '../client/client.handlers.js';
+import { messageOf } from '../client/client.options.js';
+import type { ClientParams, ClientRequestMethod } from '../context/client-api.js';
+import { AcpError, AcpErrorCode } from '../protocol/errors.js';
+import type { AgentMethod, ParamsOf, ResultOf } from '../protocol/method.table.js';
+import type * as acp from '../protocol/types.js';
+import type { Cancellation } from '../rpc/cancellation.js';
+import type { IncomingCall } from '../rpc/incoming-call.js';
+import { RpcPeer } from '../rpc/rpc.peer.js';
+import type { Transport } from '../rpc/transport.js';
+import { InMemoryTransportPair } from '../transports/in-memory.transport.js';
+import type { RecordedRequest } from './conversation.js';
+import { EventLog } from './event.log.js';
+
+const LIMITS = { maxDepth: 256, maxPendingRequests: 1024, maxPendingBytes: 64 * 1024 * 1024 };
+
+type CallParams<Method> = Method extends AgentMethod ? ParamsOf<Method> : unknown;
+
+/** One thing that a mock agent says: text, an update, or the reason that ends the turn. */
+export type MockOutput = string | acp.SessionUpdate | { readonly stopReason: acp.StopReason };
+
+/** One call that a `MockAcpAgent` is answering. Nothing that it sends is checked. */
+export interface MockAgentCall {
+  /** For a prompt, its text blocks. */
+  readonly text: string;
+  /** Aborted when the client cancels, withdraws the call, or leaves. */
+  readonly signal: AbortSignal;
+  /** Sends text or an update to the call's session. */
+  send(output: string | acp.SessionUpdate): void;
+  /** Calls the client, with the session's id filled in. */
+  request<Method extends ClientRequestMethod>(
+    method: Method,
+    params: ClientParams<Method>,
+  ): Promise<ResultOf<Method>>;
+  request<Result = unknown>(method: acp.ExtMethod, params?: object): Promise<Result>;
+  notify(method: string, params?: object): void;
+}
+
+/** What a `MockAcpAgent` is and does. A function may throw an `AcpError` to fail its call. */
+export interface MockAcpAgentOptions extends Partial<acp.InitializeResponse> {
+  /**
+   * The answer to every prompt. A cancel ends the turn, whatever a function still waits for.
+   * @defaultValue the prompt's own text
+   */
+  readonly prompt?:
+    | MockOutput
+    | readonly MockOutput[]
+    | ((call: MockAgentCall) => Awaitable<MockOutput | readonly MockOutput[] | void>);
+  /** Answers by method, also in place of the built-in `initialize` and `session/new`. */
+  readonly methods?: {
+    readonly [Method in AgentMethod]?: (
+      params: ParamsOf<Method>,
+      call: MockAgentCall,
+    ) => Awaitable<ResultOf<Method> | void>;
+  } & Readonly<Record<acp.ExtMethod, (params: never, call: MockAgentCall) => unknown>>;
+}
+
+/**
+ * A scripted agent, for testing code that calls one. It is a target for `AcpClient.connect` and
+ * `AcpClientModule`, and records what it receives.
+ *
+ * @example
+ * const agent = new MockAcpAgent({ prompt: ['Looks ', 'good'] });
+ * const client = await AcpClient.connect(agent);
+ */
+export class MockAcpAgent {
+  private readonly log = new EventLog<RecordedRequest>();
+  private readonly connections = new Set<Transport>();
+  private readonly turns = new Map<Cancellation, unknown>();
+  private sessions = 0;
+
+  constructor(private readonly options: MockAcpAgentOptions = {}) {}
+
+  /** Makes a new connection. Clients call this. */
+  readonly transport = (): Transport => {
+    const { agent, client } = new InMemoryTransportPair();
+    const handle = (call: IncomingCall): void => void this.serve(call, peer);
+    const closed = (): void => void this.connections.delete(agent);
+    const peer = new RpcPeer(agent, { handle, closed }, LIMITS);
+    this.connections.add(agent);
+    peer.start();
+    return client;
+  };
+
+  /** Every request and notification that it has received. */
+  get requests(): readonly RecordedRequest[] {
+    return this.log.events;
+  }
+
+  /** The params of each call that it has received to one method. */
+  requestsTo<Method extends AgentMethod | (string & {})>(method: Method): CallParams<Method>[] {
+    const calls = this.requests.filter((request) => request.method === method);
+    return calls.map(({ params }) => params as CallParams<Method>);
+  }
+
+  /** The params of the oldest call to `method` not yet returned, whether past or still to come. */
+  nextRequest<Method extends AgentMethod | (string & {})>(
+    method: Method,
+  ): Promise<CallParams<Method>> {
+    return new Promise((resolve) => {
+      this.log.take(
+        (request) => request.method === method,
+        ({ params }) => resolve(params as CallParams<Method>),
+      );
+    });
+  }
+
+  /** Drops its connections, as a crash would. Clients can connect again. */
+  async disconnect(): Promise<void> {
+    await Promise.all([...this.connections].map((connection) => connection.close('error')));
+  }
+
+  private async serve(call: IncomingCall, peer: RpcPeer): Promise<void> {
+    const { method, params, cancellation } = call;
+    const { methods = {} } = this.options;
+    this.log.add({ method, params });
+    const sessionId = (params as Partial<acp.PromptRequest> | undefined)?.sessionId;
+    if (method === 'session/prompt') this.turns.set(cancellation, sessionId);
+    if (method === 'session/cancel' || method === 'session/close') {
+      for (const [turn, owner] of this.turns) if (owner === sessionId) turn.abort('Cancelled');
+    }
+    try {
+      const context = contextOf(call, peer);
+      const script = Object.hasOwn(methods, method) && methods[method as acp.ExtMethod];
+      const result = await (script ? script(params as never, context) : this.answer(call, context));
+      call.respond(result ?? {});
+    } catch (error) {
+      const code = AcpErrorCode.InternalError;
+      call.fail(error instanceof AcpError ? error : { code, message: messageOf(error) });
+    } finally {
+      this.turns.delete(cancellation);
+    }
+  }
+
+  private async answer(call: IncomingCall, context: MockAgentCall): Promise<unknown> {
+    const { method, cancellation } = call;
+    const { prompt = context.text, ...identity } = this.options;
+    if (method === 'initialize') return { protocolVersion: 1, ...identity, methods: undefined };
+    if (method === 'session/new') return { sessionId: `session-${++this.sessions}` };
+    if (method === 'session/close') return {};
+    if (method !== 'session/prompt') {
+      throw new AcpError(AcpErrorCode.MethodNotFound, `The mock has no script for ${method}`);
+    }
+    try {
+      const running = (async () => (typeof prompt === 'function' ? prompt(context) : prompt))();
+      for (const output of [(await cancellation.race(running)) ?? []].flat()) {
+        if (typeof output !== 'string' && !('sessionUpdate' in output)) return output;
+        context.send(output);
+      }
+      return { stopReason: 'end_turn' };
+    } catch (error) {
+      if (cancellation.aborted) return { stopReason: 'cancelled' };
+      throw error;
+    }
+  }
+}
+
+function contextOf({ params, cancellation }: IncomingCall, peer: RpcPeer): MockAgentCall {
+  const { sessionId, prompt = [] } = { ...(params as Partial<acp.PromptRequest>) };
+  const blocks = Array.isArray(prompt) ? prompt : [];
+  return {
+    text: blocks.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n'),
+    signal: cancellation.signal,
+    send(output) {
+      const chunk = {
+        sessionUpdate: 'agent_message_chunk',
+        content: { type: 'text', text: output },
+      };
+      peer.notify('session/update', {
+        sessionId,
+        update: typeof output === 'string' ? chunk : output,
+      });
+    },
+    request: (method: string, given?: object) => peer.request(method, { sessionId, ...given }),
+    notify: (method, given) => peer.notify(method, given),
+  };
+}
