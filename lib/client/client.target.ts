@@ -17,7 +17,7 @@ export type AcpTarget = CommandTarget | UrlTarget | TransportTarget;
  * Node's own modules are the imports of the process and WebSocket transports here.
  */
 export async function openTarget(target: AcpTarget, settings: LinkSettings): Promise<Transport> {
-  const { command, url, transport } = { ...target } as Partial<
+  const { command, url, transport } = (target ?? {}) as Partial<
     CommandTarget & UrlTarget & TransportTarget
   >;
   if ([command, url, transport].filter(Boolean).length !== 1) {
