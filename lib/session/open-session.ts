@@ -138,11 +138,12 @@ export class OpenSession extends AcpSession implements JournalSubject {
   send(update: SessionUpdate): Promise<void> {
     try {
       if (this.port?.overflowing) throw new Error('unread output has passed maxBufferedBytes');
+      this.journal?.assertRoom();
       this.emit(this.stream.check(update));
     } catch (error) {
       return refused('session.send()', error);
     }
-    return this.port?.drained() ?? SENT;
+    return this.journal?.drained() ?? this.port?.drained() ?? SENT;
   }
 
   /** Sends a checked update. One that describes the session changes the session too. */

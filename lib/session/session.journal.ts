@@ -111,9 +111,19 @@ export class SessionJournal {
     this.timer = setTimeout(() => void this.flushQuietly(), FLUSH_AFTER_MS).unref();
   }
 
-  /** A promise if the sender should wait for the store to catch up. */
+  /**
+   * A promise if the sender should wait for the store to catch up. Ask this before the client's
+   * port, which has every large send wait, and so would hide a slow store.
+   */
   drained(): Promise<void> | undefined {
     return this.entries.weight > MAX_UNWRITTEN_BYTES ? this.flushQuietly() : undefined;
+  }
+
+  /** @throws Error if the store is failing, and as much is waiting for it as may be held. */
+  assertRoom(): void {
+    if (!this.isInDoubt || this.entries.weight <= MAX_UNWRITTEN_BYTES) return;
+    this.schedule();
+    throw new Error('the store is failing, and 4 MiB of output are still unwritten');
   }
 
   /**

@@ -15,6 +15,9 @@ export class StoreFormatError extends Error {
 /**
  * The migrations that a database in format `version` still needs; 0 is an empty one.
  *
+ * The version is read only on connecting, and processes of an earlier release may still be
+ * running. So a migration keeps their statements correct, or makes them fail.
+ *
  * @param place The database, in words.
  * @throws StoreFormatError if the format is newer than the last migration.
  */

@@ -74,7 +74,7 @@ export class TurnOutput {
     const { port, journal } = this.session;
     const { cancellation } = this.owner;
     // A cancelled handler is never held up by the client, so that it can finish.
-    const backlog = cancellation.aborted ? undefined : (port.drained() ?? journal?.drained());
+    const backlog = cancellation.aborted ? undefined : (journal?.drained() ?? port.drained());
     if (backlog) return this.pauseFor(cancellation.race(backlog));
     const now = performance.now();
     this.sliceStart ||= now;

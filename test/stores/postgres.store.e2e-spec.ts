@@ -33,6 +33,20 @@ describeWith({ PostgreSQL })('PostgresSessionStore', () => {
 
   it('opens a database in format 1', async () => expectVersion1(storeAt(await holding(FIXTURE))));
 
+  it('gives a new database the tables of one that began in format 1', async () => {
+    const schemas = [await server.database(), await holding(FIXTURE)].map(async (url) => {
+      await storeAt(url).open();
+      return sql(
+        url,
+        `SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' UNION
+         SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable)
+         FROM information_schema.columns WHERE table_schema = 'public' ORDER BY 1`,
+      );
+    });
+
+    expect(await schemas[0]).toEqual(await schemas[1]);
+  });
+
   it.each([
     ['foreign', 'CREATE TABLE acp_sessions (id int)', ''],
     ['foreign', 'CREATE TABLE acp_format (name text)', ''],

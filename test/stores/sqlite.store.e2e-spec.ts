@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import Database from 'libsql';
 import { SqliteSessionStore } from 'nestjs-acp/sqlite';
+import { afterTest } from '../support/app.js';
 import { fromRoot, temporaryDirectory } from '../support/process.js';
 import { expectVersion1 } from './fixtures/version-1.js';
 import { notesAgent, serve } from './notes.agent.js';
@@ -33,6 +34,17 @@ function rewrite(file: string, bytes: (old: Buffer) => Buffer | string) {
 
 describe('SqliteSessionStore', () => {
   it('opens a file in format 1', () => expectVersion1(open(fixture())));
+
+  it('gives a new file the tables of one that began in format 1', async () => {
+    const schemas = [newFile(), fixture()].map(async (file) => {
+      await open(file).open();
+      const db = new Database(file);
+      afterTest(() => db.close());
+      return db.prepare('SELECT name, sql FROM sqlite_schema ORDER BY name').all();
+    });
+
+    expect(await schemas[0]).toEqual(await schemas[1]);
+  });
 
   it.each([
     ['foreign', 'text', () => rewrite(fixture(), () => 'My notes\n'.repeat(100))],

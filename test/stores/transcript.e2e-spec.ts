@@ -308,6 +308,24 @@ describe('a store that fails', () => {
     expect(messagesOf(await replay())).toEqual(['stream', 'seen', 'memory', '["kept"]']);
   });
 
+  it('holds only so much of what is sent between turns, and loses none of it', async () => {
+    let held!: AcpSession;
+    const { store, session, replay } = await open({ keep: (turn) => void (held = turn.session) });
+    await session.prompt('keep');
+    jest.spyOn(store, 'write').mockRejectedValue(new Error('disk full'));
+    const content = { type: 'text', text: 'x'.repeat(1_000_000) } as const;
+    let sent = 0;
+
+    const flood = async () => {
+      for (; sent < 20; sent++) await held.send({ sessionUpdate: 'agent_message_chunk', content });
+    };
+    await expect(flood()).rejects.toThrow('the store is failing');
+    jest.restoreAllMocks();
+
+    expect(sent).toBeLessThan(10);
+    expect(messagesOf(await replay())[1].length).toBe(sent * 1_000_000);
+  });
+
   it('does not keep a setting whose write went through but was reported as failed', async () => {
     const { store, connect, session } = await open();
     jest.spyOn(store, 'write').mockImplementationOnce(async (...args) => {
