@@ -44,7 +44,7 @@ await build({
 await build({
   ...common,
   entryPoints: readdirSync('lib', { recursive: true })
-    .filter((file) => file.endsWith('.ts') && !file.startsWith('cli'))
+    .filter((file) => file.endsWith('.ts') && !/^cli[\\/]/.test(file))
     .map((file) => `lib/${file}`),
   outdir: 'dist/cjs',
   format: 'cjs',

@@ -1,6 +1,6 @@
 import { AcpClient } from 'nestjs-acp/client';
 import { deferred } from '../support/app.js';
-import { temporaryDirectory } from '../support/process.js';
+import { fromRoot, spawnNode, temporaryDirectory } from '../support/process.js';
 import { gone, open, SDK_AGENT, sdkCommand, serveSdk } from './targets.js';
 
 describe.each(['stdio', 'http', 'ws'] as const)("with the official SDK's agent over %s", (kind) => {
@@ -59,6 +59,13 @@ describe('a spawned agent', () => {
     const { session, warnings } = await open({ ...sdkCommand, env: { BANNER: 'Welcome' } });
     expect((await session.prompt('hi')).text).toBe('<hi>');
     expect(warnings).toEqual(['Skipped a stray line: "Welcome"']);
+  });
+
+  it('can be reached from the CommonJS build', async () => {
+    const script = `require('nestjs-acp/client').AcpClient.connect(${JSON.stringify(sdkCommand)})
+      .then((client) => (console.error(client.agentInfo.name), client.close()))`;
+    const { exited } = spawnNode(['-e', script], { cwd: fromRoot('') });
+    expect(await exited).toMatchObject({ code: 0, stderr: 'sdk\n' });
   });
 
   it('fails the turn with its exit code and the end of its stderr', async () => {
