@@ -24,10 +24,17 @@ const LAYERS = {
     'transports',
   ],
   fastify: [...CORE, 'connection', 'discovery', 'module', 'pipeline', 'transports'],
-  ai: [...CORE, 'decorators', 'discovery', 'module'],
   client: [...CORE, 'transports', 'workspace'],
   cli: [...CORE, 'client', 'transports'],
 };
+// What lib/ai may import besides lib/index.ts. None of these touches a connection or a session.
+const PURE_HELPERS = [
+  'discovery/definition.error',
+  'protocol/dto.properties',
+  'protocol/optional-peer',
+  'rpc/json',
+  'rpc/message',
+];
 
 module.exports = {
   forbidden: [
@@ -38,6 +45,12 @@ module.exports = {
       from: { path: `^lib/${layer}/` },
       to: { path: '^lib/', pathNot: `^lib/(${[layer, ...allowed].join('|')})/` },
     })),
+    {
+      name: 'ai-uses-the-public-api',
+      severity: 'error',
+      from: { path: '^lib/ai/' },
+      to: { path: '^lib/', pathNot: ['^lib/ai/', `^lib/(index|${PURE_HELPERS.join('|')})[.]ts$`] },
+    },
     {
       name: 'wire-knows-no-nest',
       severity: 'error',

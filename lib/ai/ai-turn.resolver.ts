@@ -1,8 +1,11 @@
 import { Inject, Optional } from '@nestjs/common';
 import type { ModelMessage, ToolSet } from 'ai';
-import type { AcpRequest } from '../context/acp-request.js';
-import type { PromptContext } from '../context/prompt-context.js';
-import { AcpArgumentResolver, type AcpParameter } from '../decorators/plugin.decorator.js';
+import {
+  AcpArgumentResolver,
+  type AcpParameter,
+  type AcpRequest,
+  type PromptContext,
+} from '../index.js';
 import { AcpDefinitionError } from '../discovery/definition.error.js';
 import { AiTurn } from './ai-turn.js';
 import { AI_OPTIONS, type AcpAiOptions } from './ai.options.js';
@@ -11,6 +14,7 @@ import { McpSessions } from './mcp/mcp.sessions.js';
 import { ModelExchange } from './model/model.exchange.js';
 import { toUserMessage } from './model/prompt.message.js';
 import { uniqueCallIds } from './model/unique-call-ids.js';
+import { TOOL_METADATA } from './tools/tool.decorator.js';
 import { ToolRegistry } from './tools/tool.registry.js';
 import { toToolSet } from './tools/tool.set.js';
 
@@ -36,7 +40,8 @@ export class AiTurnResolver implements AcpArgumentResolver {
   }
 
   supports({ type, method, target, propertyKey }: AcpParameter): boolean {
-    if (type === AiTurn && method !== 'session/prompt') {
+    const isTool = Reflect.hasMetadata(TOOL_METADATA, target.prototype as object, propertyKey);
+    if (type === AiTurn && (method !== 'session/prompt' || isTool)) {
       throw new AcpDefinitionError(
         `${target.name}.${String(propertyKey)}() takes an AiTurn, which only a prompt has. Remove it.`,
       );

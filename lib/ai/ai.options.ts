@@ -1,5 +1,5 @@
 import { ConfigurableModuleBuilder } from '@nestjs/common';
-import type { AcpSession } from '../context/acp-session.js';
+import type { AcpSession } from '../index.js';
 
 /**
  * The options of `AcpAiModule.forRoot`.

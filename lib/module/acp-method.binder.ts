@@ -18,7 +18,7 @@ export interface BoundMethod<Metadata> {
   /** `Class.method()`, for messages. */
   readonly name: string;
   readonly metadata: Metadata;
-  /** The declared class of its `@Params()` parameter, if it has one. */
+  /** The declared class of its `@Params()`: `Object` if that is unknown, `undefined` if it takes none. */
   readonly paramsType: unknown;
   /**
    * Runs `work` inside the global, class and method enhancers, as a call of its own.
@@ -75,15 +75,16 @@ function bind<Metadata>(
     method: 'session/prompt',
     handler: ref,
   });
-  const whole = parametersOf(host.type, key).find(
-    ({ decorator }) => decorator?.kind === 'Params' && decorator.data === undefined,
+  const takers = parametersOf(host.type, key).filter(
+    ({ decorator }) => decorator?.kind === 'Params',
   );
+  const whole = takers.find(({ decorator }) => decorator?.data === undefined);
   return {
     target: host.type,
     propertyKey: String(key),
     name: nameOf(ref),
     metadata,
-    paramsType: whole?.type,
+    paramsType: takers.length > 0 ? (whole?.type ?? Object) : undefined,
     run(prompt, { method, params }, work): Promise<unknown> {
       const request = new NestedRequest(prompt, method, params);
       return handler.run(

@@ -49,7 +49,12 @@ async function transform(
   if (isFrameworkObject(value)) return value;
   // Any message may carry `_meta`, so a pipe that forbids unknown keys must not see it (RPC-19).
   let meta: unknown;
-  if (metadata.type === 'body' && metadata.data === undefined && isRecord(value)) {
+  if (
+    metadata.type === 'body' &&
+    metadata.data === undefined &&
+    isRecord(value) &&
+    '_meta' in value
+  ) {
     ({ _meta: meta, ...value } = value);
   }
   for (const pipe of pipes) {

@@ -1,15 +1,15 @@
-import { createInterface } from 'node:readline';
-import type { Readable } from 'node:stream';
 import type { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import type { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { Logger } from '@nestjs/common';
-import type { AcpConnection } from '../../context/acp-connection.js';
+import type { AcpConnection, McpServer } from '../../index.js';
 import { loadPeer } from '../../protocol/optional-peer.js';
-import type { McpServer } from '../../protocol/types.js';
 import { excerpt } from '../../rpc/json.js';
 
 /** `npx` may have to download the server first. */
 export const START_TIMEOUT_MS = 60_000;
+const GOODBYE_TIMEOUT_MS = 2000;
+const MAX_STDERR_CHARS = 300;
 
 const logger = new Logger('AcpMcp');
 
@@ -25,19 +25,43 @@ export async function connectMcp(
     'Connecting to an MCP server',
     () => import('@modelcontextprotocol/sdk/client/index.js'),
   );
+  let lastWords = '';
+  const onStderr = (text: string): void => {
+    logger.debug(`${excerpt(server.name)}: ${excerpt(text, 1000)}`);
+    lastWords = (lastWords + text).slice(-MAX_STDERR_CHARS);
+  };
   const transport = await ('type' in server
     ? urlTransport(server, connection)
-    : stdioTransport(server, connection.remote ? undefined : cwd));
+    : stdioTransport(server, connection.remote ? undefined : cwd, onStderr));
+  signal.throwIfAborted();
   const client = new Client({ name: 'nestjs-acp', version: '1' });
-  // The SDK's own timeout and signal cover the handshake, but not an SSE stream that never opens.
-  const limit = AbortSignal.any([signal, AbortSignal.timeout(START_TIMEOUT_MS)]);
   try {
-    await untilAborted(client.connect(transport), limit);
+    // The SDK's own timeout and signal cover the handshake, but not an SSE stream that never opens.
+    await untilAborted(within(START_TIMEOUT_MS, client.connect(transport)), signal);
     return client;
   } catch (error) {
     await transport.close();
-    throw error;
+    // "Connection closed" and "fetch failed" say nothing by themselves.
+    const { message, cause } = error as Error;
+    const reasons = [message, (cause as Error | undefined)?.message, lastWords.trim()];
+    throw new Error(reasons.filter(Boolean).join(': ').toWellFormed(), { cause: error });
   }
+}
+
+/** Ends a server's process, or tells an HTTP server that its session is over. */
+export async function disconnectMcp(client: Client): Promise<void> {
+  const goodbye = (
+    client.transport as Partial<StreamableHTTPClientTransport> | undefined
+  )?.terminateSession?.();
+  if (goodbye) await within(GOODBYE_TIMEOUT_MS, goodbye).catch(() => undefined);
+  await client.close();
+}
+
+function within<T>(ms: number, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error(`no answer in ${ms / 1000} s`)), ms).unref();
+    void work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }
 
 /** Settles as `work` does, or rejects when `signal` aborts. */
@@ -57,7 +81,8 @@ const toRecord = (pairs: Pairs): Record<string, string> =>
 
 async function stdioTransport(
   { name, command, args, env }: Exclude<McpServer, { type: string }>,
-  cwd?: string,
+  cwd: string | undefined,
+  onStderr: (text: string) => void,
 ): Promise<Transport> {
   const { StdioClientTransport } = await import('@modelcontextprotocol/sdk/client/stdio.js');
   // The SDK passes on only a few harmless variables of ours, so the agent's keys stay here.
@@ -68,8 +93,7 @@ async function stdioTransport(
     cwd,
     stderr: 'pipe',
   });
-  const lines = createInterface({ input: transport.stderr as Readable });
-  lines.on('line', (line) => logger.debug(`${excerpt(name)}: ${excerpt(line, 1000)}`));
+  transport.stderr?.on('data', (chunk: Buffer) => onStderr(chunk.toString()));
   return transport;
 }
 
@@ -78,8 +102,12 @@ async function urlTransport(
   connection: AcpConnection,
 ): Promise<Transport> {
   const check = async (target: URL): Promise<void> => {
-    if (!(await connection.allowsMcpUrl(target)))
-      throw new Error('its URL is not allowed by http.allowMcpUrl');
+    const isAllowed = await connection.allowsMcpUrl(target).catch((error: unknown) => {
+      // The app's own failure, which is not for the client to read.
+      logger.error('http.allowMcpUrl failed', (error as Error | undefined)?.stack);
+      return false;
+    });
+    if (!isAllowed) throw new Error('its URL is not allowed by http.allowMcpUrl');
   };
   if (!URL.canParse(url)) throw new Error('its URL is not valid');
   await check(new URL(url));

@@ -1,14 +1,16 @@
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { Injectable, Logger, type OnApplicationShutdown } from '@nestjs/common';
-import type { AcpConnection } from '../../context/acp-connection.js';
-import type { AcpRequest } from '../../context/acp-request.js';
-import type { AcpSession } from '../../context/acp-session.js';
-import type { PromptContext } from '../../context/prompt-context.js';
-import type { McpServer } from '../../protocol/types.js';
+import type {
+  AcpConnection,
+  AcpRequest,
+  AcpSession,
+  McpServer,
+  PromptContext,
+} from '../../index.js';
 import { excerpt } from '../../rpc/json.js';
-import { describeFailure } from '../tools/tool.failure.js';
+import { describeFailure } from '../tools/tool.outcome.js';
 import type { ModelTool } from '../tools/tool.set.js';
-import { connectMcp, untilAborted } from './mcp.connect.js';
+import { connectMcp, disconnectMcp, untilAborted } from './mcp.connect.js';
 import { listMcpTools, withUsableNames } from './mcp.tools.js';
 
 const MAX_SERVERS = 32;
@@ -24,8 +26,8 @@ interface Connected {
 export class McpSessions implements OnApplicationShutdown {
   private readonly logger = new Logger('AcpMcp');
   private readonly sessions = new WeakMap<AcpSession, Promise<Connected>>();
-  /** One for each server, until it is closed. */
-  private readonly lifetimes = new Set<Promise<unknown>>();
+  /** For each server that is not yet closed: the way to close it, and when that is done. */
+  private readonly lifetimes = new Map<AbortController, Promise<unknown>>();
 
   async toolsOf(request: AcpRequest): Promise<readonly ModelTool[]> {
     const turn = request.turn as PromptContext;
@@ -44,42 +46,50 @@ export class McpSessions implements OnApplicationShutdown {
     return tools;
   }
 
-  /** Sessions have closed by now; this keeps the process until their servers have too. */
+  /** Keeps the process until every server has closed, so that none is orphaned. */
   async onApplicationShutdown(): Promise<void> {
-    await Promise.all(this.lifetimes);
+    for (const closing of this.lifetimes.keys()) closing.abort();
+    await Promise.all(this.lifetimes.values());
   }
 
   private async connectAll(session: AcpSession, connection: AcpConnection): Promise<Connected> {
     const failures: Connected['failures'] = [];
+    setMaxListeners(0, session.signal); // Each server listens to it.
     const lists = session.mcpServers.map(async (server, index) => {
       try {
         if (index >= MAX_SERVERS) throw new Error(`a session has at most ${MAX_SERVERS} servers`);
         return await this.connect(server, session, connection);
       } catch (error) {
+        if (session.signal.aborted) return [];
         this.logger.warn(`The MCP server ${excerpt(server.name)} is not available`);
-        failures.push({ name: server.name, reason: describeFailure(error).slice(0, 500) });
+        failures.push({
+          name: server.name,
+          reason: describeFailure(error).slice(0, 500).toWellFormed(),
+        });
         return [];
       }
     });
     return { tools: withUsableNames((await Promise.all(lists)).flat()), failures };
   }
 
-  private async connect(
+  private connect(
     server: McpServer,
-    { cwd, signal }: AcpSession,
+    session: AcpSession,
     connection: AcpConnection,
   ): Promise<ModelTool[]> {
-    // Each server listens to a signal of its own, since many listeners on one draw a warning.
-    const closing = AbortSignal.any([signal]);
-    const connecting = connectMcp(server, connection, cwd, closing);
-    const lifetime: Promise<unknown> = connecting
-      .then(async (client) => {
-        if (!closing.aborted) await once(closing, 'abort');
-        await client.close();
-      })
+    session.signal.throwIfAborted();
+    const closing = new AbortController();
+    const { signal } = closing;
+    session.signal.addEventListener('abort', () => closing.abort(), { once: true });
+    const closed = once(signal, 'abort');
+    const connecting = connectMcp(server, connection, session.cwd, signal);
+    const listing = connecting.then((client) => listMcpTools(client, server.name, signal));
+    const lifetime = listing
+      .then(() => closed)
+      .finally(async () => disconnectMcp(await connecting))
       .catch(() => undefined)
-      .finally(() => this.lifetimes.delete(lifetime));
-    this.lifetimes.add(lifetime);
-    return listMcpTools(await connecting, server.name, closing);
+      .finally(() => this.lifetimes.delete(closing));
+    this.lifetimes.set(closing, lifetime);
+    return listing;
   }
 }

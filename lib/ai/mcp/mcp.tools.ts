@@ -1,8 +1,7 @@
 import type { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
 import type { JSONSchema7 } from 'ai';
-import type { ToolCall } from '../../context/tool-call.js';
-import { AcpError, AcpErrorCode } from '../../protocol/errors.js';
+import { AcpError, AcpErrorCode, type ToolCall } from '../../index.js';
 import { isRecord } from '../../rpc/message.js';
 import type { ModelTool } from '../tools/tool.set.js';
 import { START_TIMEOUT_MS, untilAborted } from './mcp.connect.js';
@@ -52,7 +51,8 @@ function toModelTool(
   return {
     name: `${server}__${name}`,
     description,
-    schema: inputSchema as JSONSchema7,
+    // Some providers refuse an object without `properties`.
+    schema: { properties: {}, ...inputSchema } as JSONSchema7,
     run(input, _, show): Promise<unknown> {
       // A server's own hints that a tool is harmless are not trusted.
       const permission = { remember: `mcp ${JSON.stringify([server, name])}` };

@@ -1,4 +1,4 @@
-import { AcpError, AcpErrorCode } from '../../protocol/errors.js';
+import { AcpError, AcpErrorCode } from '../../index.js';
 import { isRecord } from '../../rpc/message.js';
 
 /**
@@ -67,7 +67,9 @@ export class ModelError extends AcpError {
     const status = chain.map(statusOf).find(Boolean);
     const category = status ? categoryOfStatus(status) : categoryOfChain(chain);
     const summary = SUMMARIES[category] + (status ? ` (${status})` : '');
-    const reason = redact(typeof error === 'string' ? error : reasonOf(chain)).slice(
+    const said = typeof error === 'string' ? error : reasonOf(chain);
+    // Cut before it is searched too, which bounds the time that the patterns take.
+    const reason = redact(said.slice(0, 4 * MAX_REASON_LENGTH), category).slice(
       0,
       MAX_REASON_LENGTH,
     );
@@ -78,7 +80,7 @@ export class ModelError extends AcpError {
 /** The error and its causes, without the wrapper that only says that retries were made. */
 function chainOf(error: unknown): Link[] {
   const chain: Link[] = [];
-  for (let next = error; isRecord(next) && chain.length < 8; ) {
+  for (let next = error; isRecord(next) && chain.length < 8;) {
     const link = isRecord(next.lastError) ? next.lastError : next;
     chain.push(link);
     next = link.cause ?? link.error;
@@ -120,12 +122,17 @@ function reasonOf(chain: readonly Link[]): string {
         said.push(text);
     }
   }
-  return said.join(': ').slice(0, 4 * MAX_REASON_LENGTH);
+  return said.join(': ');
 }
 
 /** Providers quote the key that they refuse, and errors quote URLs. */
-function redact(text: string): string {
-  return text
+function redact(text: string, category: ModelErrorCategory): string {
+  // A key can have any form, so in a refusal of one, no long word with a digit is spared.
+  const wary =
+    category === 'auth'
+      ? text.replace(/[\w*+=~-]{8,}/g, (word) => (/\d/.test(word) ? '[redacted]' : word))
+      : text;
+  return wary
     .replace(/\/\/[^\s/@]+@/g, '//[redacted]@')
     .replace(/\b(Bearer|Basic)\s+[\w.~+/=-]{8,}/g, '$1 [redacted]')
     .replace(

@@ -8,8 +8,9 @@ import type {
   ToolSet,
   UserModelMessage,
 } from 'ai';
-import type { PromptContext } from '../../context/prompt-context.js';
-import { describeFailure } from '../tools/tool.failure.js';
+import type { PromptContext } from '../../index.js';
+import { isRecord } from '../../rpc/message.js';
+import { describeFailure, describeResult } from '../tools/tool.outcome.js';
 
 export type StreamPart = TextStreamPart<ToolSet>;
 type Content = Exclude<AssistantContent, string>;
@@ -68,8 +69,7 @@ export class ModelExchange {
       case 'tool-call': {
         const { toolCallId, toolName, providerExecuted, providerMetadata: providerOptions } = part;
         // Providers refuse a history in which arguments are not an object.
-        const input: unknown =
-          typeof part.input === 'object' && part.input !== null ? part.input : {};
+        const input = isRecord(part.input) ? part.input : {};
         return void this.content.push({
           type: 'tool-call',
           toolCallId,
@@ -164,8 +164,7 @@ export class ModelExchange {
   }
 }
 
-function outputOf(value: unknown): Output {
-  return typeof value === 'string'
-    ? { type: 'text', value }
-    : ({ type: 'json', value: value ?? null } as Output);
+function outputOf(result: unknown): Output {
+  const value = describeResult(result);
+  return typeof value === 'string' ? { type: 'text', value } : ({ type: 'json', value } as Output);
 }

@@ -1,6 +1,5 @@
 import type { FilePart, ImagePart, UserModelMessage } from 'ai';
-import type { PromptContext } from '../../context/prompt-context.js';
-import type { ContentBlock } from '../../protocol/types.js';
+import type { ContentBlock, PromptContext } from '../../index.js';
 
 /** A prompt as a model's message: its text, with links and embedded files, and then its media. */
 export function toUserMessage({ text, blocks }: PromptContext): UserModelMessage {

@@ -1,15 +1,18 @@
-import { randomUUID } from 'node:crypto';
 import { Inject } from '@nestjs/common';
 import type { FinishReason, LanguageModelUsage } from 'ai';
-import type { AcpRequest } from '../../context/acp-request.js';
-import type { PromptContext, PromptOutput } from '../../context/prompt-context.js';
-import { AcpReturnValueHandler } from '../../decorators/plugin.decorator.js';
-import { AcpError } from '../../protocol/errors.js';
-import type { SessionUpdate, StopReason } from '../../protocol/types.js';
+import {
+  AcpError,
+  AcpReturnValueHandler,
+  type AcpRequest,
+  type PromptContext,
+  type PromptOutput,
+  type SessionUpdate,
+  type StopReason,
+} from '../../index.js';
 import { AiTurnResolver } from '../ai-turn.resolver.js';
-import { describeFailure } from '../tools/tool.failure.js';
 import { ModelError } from './model.error.js';
-import type { ModelExchange, StreamPart } from './model.exchange.js';
+import type { StreamPart } from './model.exchange.js';
+import { PartTranslator } from './part.translator.js';
 
 interface StreamTextResult {
   readonly fullStream: AsyncIterable<StreamPart>;
@@ -18,7 +21,6 @@ interface StreamTextResult {
 const STOP_REASONS: Partial<Record<FinishReason, StopReason>> = {
   length: 'max_tokens',
   'content-filter': 'refusal',
-  'tool-calls': 'max_turn_requests', // The model wanted to go on, and `stopWhen` did not let it.
 };
 
 /** Lets a prompt handler return, or yield, the result of `streamText`. */
@@ -36,17 +38,18 @@ export class StreamTextHandler implements AcpReturnValueHandler {
   async *handle(result: StreamTextResult, request: AcpRequest): AsyncIterable<PromptOutput> {
     const turn = request.turn as PromptContext;
     const exchange = this.turns.exchanges.get(turn);
-    const calls = new Map<string, string>();
+    const translator = new PartTranslator(exchange);
     const stopListening = exchange?.begin();
     let ending: StopReason | undefined;
+    let wantsTools = false;
     try {
       for await (const part of result.fullStream) {
         exchange?.record(part);
-        if (part.type === 'finish') ending = stopReasonOf(part);
+        if (part.type === 'start-step') wantsTools = false;
+        if (part.type === 'tool-call' && !part.providerExecuted) wantsTools = true;
+        if (part.type === 'finish') ending = stopReasonOf(part, wantsTools);
         const output =
-          part.type === 'finish-step'
-            ? this.usageOf(part.usage, turn)
-            : outputOf(part, calls, exchange);
+          part.type === 'finish-step' ? this.usageOf(part.usage, turn) : translator.outputOf(part);
         if (output === undefined) continue;
         const relayed = exchange?.relay();
         try {
@@ -78,93 +81,16 @@ export class StreamTextHandler implements AcpReturnValueHandler {
   }
 }
 
-/** Nothing if the stream stopped without the provider's saying why. */
-function stopReasonOf({
-  finishReason,
-  rawFinishReason,
-}: Extract<StreamPart, { type: 'finish' }>): StopReason | undefined {
+/**
+ * Nothing if the stream stopped without the provider's saying why.
+ *
+ * @param wantsTools Whether the last step called tools, so that only `stopWhen` kept the model
+ *   from going on. The finish reason does not tell: local servers say `stop` after a call.
+ */
+function stopReasonOf(
+  { finishReason, rawFinishReason }: Extract<StreamPart, { type: 'finish' }>,
+  wantsTools: boolean,
+): StopReason | undefined {
   if (finishReason === 'error' || (finishReason === 'other' && !rawFinishReason)) return undefined;
-  return STOP_REASONS[finishReason] ?? 'end_turn';
-}
-
-/** @param calls The session's id for each of the model's calls that was announced here. */
-function outputOf(
-  part: StreamPart,
-  calls: Map<string, string>,
-  exchange?: ModelExchange,
-): PromptOutput | undefined {
-  switch (part.type) {
-    case 'text-delta':
-      return part.text || undefined;
-    case 'reasoning-delta':
-      return part.text
-        ? { sessionUpdate: 'agent_thought_chunk', content: { type: 'text', text: part.text } }
-        : undefined;
-    case 'file': {
-      const { base64: data, mediaType: mimeType } = part.file;
-      const [type] = mimeType.split('/');
-      if (type === 'image' || type === 'audio') return { type, data, mimeType };
-      return {
-        type: 'resource',
-        resource: { uri: `urn:uuid:${randomUUID()}`, blob: data, mimeType },
-      };
-    }
-    case 'source':
-      return part.sourceType === 'url'
-        ? { type: 'resource_link', uri: part.url, name: part.title ?? part.url }
-        : undefined;
-    case 'tool-call':
-      return exchange?.selfShowing.has(part.toolName) ? undefined : announce(part, calls);
-    case 'tool-result': {
-      const toolCallId = calls.get(part.toolCallId);
-      if (!toolCallId || part.preliminary) return undefined;
-      return {
-        sessionUpdate: 'tool_call_update',
-        toolCallId,
-        status: 'completed',
-        rawOutput: part.output,
-      };
-    }
-    case 'tool-error': {
-      if (exchange?.shown.has(part.toolCallId)) return undefined;
-      const text = describeFailure(part.error);
-      const failure = {
-        status: 'failed',
-        content: [{ type: 'content', content: { type: 'text', text } }],
-      };
-      const toolCallId = calls.get(part.toolCallId);
-      // One of ours that a guard or its arguments stopped has not been shown yet.
-      const call = toolCallId
-        ? { sessionUpdate: 'tool_call_update', toolCallId }
-        : announce(part, calls);
-      return { ...call, ...failure } as SessionUpdate;
-    }
-    case 'error':
-      throw part.error;
-    case 'abort':
-      // If the turn was cancelled, its outcome is already fixed. Otherwise it was a `timeout`.
-      throw new ModelError('timeout', 'The model call was stopped before it had finished');
-    default:
-      return undefined;
-  }
-}
-
-function announce(
-  {
-    toolCallId: modelId,
-    toolName: name,
-    input,
-  }: { toolCallId: string; toolName: string; input: unknown },
-  calls: Map<string, string>,
-): SessionUpdate {
-  const toolCallId = `call_${randomUUID()}`;
-  calls.set(modelId, toolCallId);
-  return {
-    sessionUpdate: 'tool_call',
-    toolCallId,
-    title: name,
-    name,
-    status: 'in_progress',
-    rawInput: input,
-  };
+  return STOP_REASONS[finishReason] ?? (wantsTools ? 'max_turn_requests' : 'end_turn');
 }

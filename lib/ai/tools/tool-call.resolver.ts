@@ -1,6 +1,4 @@
-import type { AcpRequest } from '../../context/acp-request.js';
-import { ToolCall } from '../../context/tool-call.js';
-import { AcpArgumentResolver, type AcpParameter } from '../../decorators/plugin.decorator.js';
+import { AcpArgumentResolver, ToolCall, type AcpParameter, type AcpRequest } from '../../index.js';
 import { TOOL_METADATA } from './tool.decorator.js';
 
 /** Gives a `@Tool` method its running `ToolCall`. */

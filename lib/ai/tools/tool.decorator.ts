@@ -1,14 +1,23 @@
 import { ENTRY_PROVIDER_WATERMARK } from '@nestjs/common/constants.js';
-import type { PromptContext } from '../../context/prompt-context.js';
-import type { ToolOptions } from '../../context/tool-call.js';
-import type { ToolKind } from '../../protocol/types.js';
+import type { PromptContext, ToolKind, ToolOptions } from '../../index.js';
 
 export const TOOL_METADATA = 'acp:tool';
 export const DESCRIPTION_METADATA = 'acp:description';
 
 /** What Zod, Valibot, ArkType and their like have in common. */
 export interface StandardSchema<Output> {
-  readonly '~standard': { readonly types?: { readonly output: Output } };
+  readonly '~standard': {
+    readonly types?: { readonly output: Output };
+    readonly validate: (value: unknown) => Verdict | Promise<Verdict>;
+  };
+}
+
+interface Verdict {
+  readonly value?: unknown;
+  readonly issues?: readonly {
+    readonly message: string;
+    readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[];
+  }[];
 }
 
 /**

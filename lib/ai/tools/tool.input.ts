@@ -1,14 +1,12 @@
 import { BadRequestException } from '@nestjs/common';
 import type { JSONSchema7 } from 'ai';
 import type { ValidationError } from 'class-validator';
-import { propertiesOf, type Dto, type DtoProperty } from '../../protocol/dto.properties.js';
+import type { Dto } from '../../protocol/dto.properties.js';
 import { loadPeer } from '../../protocol/optional-peer.js';
 import { isRecord } from '../../rpc/message.js';
 import { loadAi } from '../ai.peer.js';
-import { DESCRIPTION_METADATA, type StandardSchema } from './tool.decorator.js';
-
-const FEATURE = 'A @Tool() whose input is a class';
-const MAX_NESTING = 8;
+import { DTO_FEATURE, schemaOf } from './dto.schema.js';
+import type { StandardSchema } from './tool.decorator.js';
 
 /** A tool's arguments: what the model is told of them, and how they are checked. */
 export interface ToolInput {
@@ -26,13 +24,19 @@ export async function toolInputOf(
 
 async function standardInput(source: StandardSchema<unknown>): Promise<ToolInput> {
   const { asSchema } = await loadAi();
-  const converted = asSchema(source as Parameters<typeof asSchema>[0]);
+  const schema = await asSchema(source as Parameters<typeof asSchema>[0]).jsonSchema;
+  if (schema.type && schema.type !== 'object') throw new TypeError('it must describe an object');
   return {
-    schema: await converted.jsonSchema,
+    schema,
     async check(given): Promise<unknown> {
-      const result = await converted.validate?.(given);
-      if (result && !result.success) throw invalid([result.error.message]);
-      return result ? result.value : given;
+      const { value, issues } = await source['~standard'].validate(given);
+      if (!issues) return value;
+      throw invalid(
+        issues.map(({ path = [], message }) => {
+          const place = path.map((step) => String(typeof step === 'object' ? step.key : step));
+          return place.length > 0 ? `${place.join('.')}: ${message}` : message;
+        }),
+      );
     },
   };
 }
@@ -40,7 +44,7 @@ async function standardInput(source: StandardSchema<unknown>): Promise<ToolInput
 async function dtoInput(dto: Dto): Promise<ToolInput> {
   const { plainToInstance } = await loadPeer(
     'class-transformer',
-    FEATURE,
+    DTO_FEATURE,
     () => import('class-transformer'),
   );
   // class-transformer keeps `@Type()` to itself, but shows it by what it makes of an empty object.
@@ -49,52 +53,53 @@ async function dtoInput(dto: Dto): Promise<ToolInput> {
     if (made.constructor !== Object) return made.constructor as Dto;
     throw new TypeError(`${parent.name}.${name} is @ValidateNested(), so it needs @Type() too`);
   };
-  const schema = await objectSchema(dto, classOf, 0);
+  const schema = await schemaOf(dto, classOf);
   const { validate } = await import('class-validator');
   return {
     schema,
     async check(given): Promise<unknown> {
       if (!isRecord(given)) throw invalid(['the arguments must be an object']);
-      // Models write `null` for what they leave out, which would overwrite a default.
-      const present = Object.entries(given).filter(([, value]) => value !== null);
-      const instance = plainToInstance(dto, Object.fromEntries(present));
-      const errors = await validate(instance, { whitelist: true });
-      if (errors.length > 0) throw invalid(problemsOf(errors, ''));
+      const missing: string[] = [];
+      const instance = plainToInstance(dto, withoutNulls(given, schema, '', missing));
+      const problems = [
+        ...missing,
+        ...problemsOf(await validate(instance, { whitelist: true }), ''),
+      ];
+      if (problems.length > 0) throw invalid(problems);
       return instance;
     },
   };
 }
 
-async function objectSchema(
-  dto: Dto,
-  classOf: (parent: Dto, name: string) => Dto,
-  depth: number,
-): Promise<JSONSchema7> {
-  if (depth > MAX_NESTING) return { type: 'object' }; // The class contains itself.
-  const all = await propertiesOf(dto, FEATURE);
-  const schemaOf = async ({
-    name,
-    keywords,
-    itemKeywords,
-    isNested,
-    fallback,
-  }: DtoProperty): Promise<object> => {
-    const nested = isNested
-      ? await objectSchema(classOf(dto, name), classOf, depth + 1)
-      : undefined;
-    const isList = keywords.type === 'array' || Object.keys(itemKeywords).length > 0;
-    const description = Reflect.getMetadata(
-      DESCRIPTION_METADATA,
-      dto.prototype as object,
-      name,
-    ) as unknown;
-    const own = isList ? { type: 'array', items: nested ?? itemKeywords } : nested;
-    return { ...keywords, ...own, description, default: fallback };
-  };
-  const properties = await Promise.all(all.map(async (one) => [one.name, await schemaOf(one)]));
-  const required = all.filter(({ isRequired }) => isRequired).map(({ name }) => name);
-  const schema = { type: 'object', properties: Object.fromEntries(properties) as object, required };
-  return JSON.parse(JSON.stringify(schema)) as JSONSchema7;
+/**
+ * Models write `null` for what they leave out, which would overwrite a default.
+ *
+ * @param missing Collects the required properties that are absent. class-validator lets a nested
+ *   object be.
+ */
+function withoutNulls(
+  value: unknown,
+  schema: JSONSchema7 | undefined,
+  path: string,
+  missing: string[],
+): unknown {
+  const { items, properties, required = [] } = schema ?? {};
+  if (Array.isArray(value) && items) {
+    return value.map((item, index) =>
+      withoutNulls(item, items as JSONSchema7, `${path}${index}.`, missing),
+    );
+  }
+  if (!isRecord(value) || !properties) return value;
+  const absent = required.filter((name) => value[name] === undefined || value[name] === null);
+  missing.push(...absent.map((name) => `${path}${name} is required`));
+  return Object.fromEntries(
+    Object.entries(value)
+      .filter(([, item]) => item !== null)
+      .map(([name, item]) => [
+        name,
+        withoutNulls(item, properties[name] as JSONSchema7, `${path}${name}.`, missing),
+      ]),
+  );
 }
 
 function problemsOf(errors: readonly ValidationError[], path: string): string[] {

@@ -1,7 +1,6 @@
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import type { PromptContext } from '../../context/prompt-context.js';
+import { AcpMethodBinder, type BoundMethod, type PromptContext } from '../../index.js';
 import { AcpDefinitionError } from '../../discovery/definition.error.js';
-import { AcpMethodBinder, type BoundMethod } from '../../module/acp-method.binder.js';
 import type { Dto } from '../../protocol/dto.properties.js';
 import { ToolCallResolver } from './tool-call.resolver.js';
 import { TOOL_METADATA, type ToolDefinition } from './tool.decorator.js';

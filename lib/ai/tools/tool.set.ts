@@ -1,14 +1,11 @@
+import { Logger } from '@nestjs/common';
 import type { JSONSchema7, ToolSet } from 'ai';
-import type { AcpRequest } from '../../context/acp-request.js';
-import type { PromptContext } from '../../context/prompt-context.js';
-import type { ToolCall, ToolOptions } from '../../context/tool-call.js';
-import { toJson } from '../../rpc/json.js';
+import type { AcpRequest, PromptContext, ToolCall, ToolOptions } from '../../index.js';
 import type { AiSdk } from '../ai.peer.js';
 import type { ModelExchange } from '../model/model.exchange.js';
-import { describeFailure } from './tool.failure.js';
+import { describeFailure, describeResult } from './tool.outcome.js';
 
-/** A longer result would crowd everything else out of any model's context. */
-const MAX_RESULT_CHARS = 200_000;
+const logger = new Logger('AcpAi');
 
 /** `turn.tool`, with the tool's name, arguments and result filled in. */
 export type ShowCall = (
@@ -42,18 +39,25 @@ export function toToolSet(
       input: unknown,
       { toolCallId }: { toolCallId: string },
     ): Promise<unknown> => {
+      let isShown = false;
       const show: ShowCall = (options, body) => {
+        isShown = true;
         exchange.shown.add(toolCallId);
         return turn.tool({ name, input, ...options }, async (call) => {
           const result = await body(call);
-          if (result !== undefined) await call.update({ rawOutput: bounded(result) });
+          if (result !== undefined) await call.update({ rawOutput: describeResult(result) });
           return result;
         });
       };
       try {
         await exchange.caughtUp();
-        return bounded(await tool.run(input, request, show));
+        turn.signal.throwIfAborted();
+        return describeResult(await tool.run(input, request, show));
       } catch (cause) {
+        if (cause instanceof Error) logger.debug(`The tool ${name} failed: ${cause.stack}`);
+        // A guard or the arguments stopped it. `turn.tool` decides what the user may see of why.
+        if (!isShown)
+          await show({ title: name }, () => Promise.reject(cause as Error)).catch(() => undefined);
         // The SDK hands the message of what is thrown to the model, as the call's result.
         throw new Error(describeFailure(cause), { cause });
       }
@@ -63,12 +67,4 @@ export function toToolSet(
     ];
   });
   return Object.fromEntries(entries);
-}
-
-/** Plain JSON of a bounded size. */
-function bounded(result: unknown): unknown {
-  if (result === undefined) return 'Done.';
-  const text = typeof result === 'string' ? result : toJson(result);
-  if (text.length <= MAX_RESULT_CHARS) return typeof result === 'string' ? text : JSON.parse(text);
-  return `${text.slice(0, MAX_RESULT_CHARS).toWellFormed()}\n[cut: ${text.length} characters in all]`;
 }

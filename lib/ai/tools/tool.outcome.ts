@@ -1,0 +1,39 @@
+import { HttpException } from '@nestjs/common';
+import { PermissionDeniedError } from '../../index.js';
+import { toJson } from '../../rpc/json.js';
+import { isRecord } from '../../rpc/message.js';
+
+/** A longer result would crowd everything else out of any model's context. */
+const MAX_RESULT_CHARS = 200_000;
+
+/** What the model is told of a call that returned: plain JSON of a bounded size. */
+export function describeResult(result: unknown): unknown {
+  if (result === undefined) return 'Done.';
+  if (typeof result === 'string') return cut(result);
+  try {
+    const json = toJson(result);
+    return json.length > MAX_RESULT_CHARS ? cut(json) : JSON.parse(json);
+  } catch {
+    // Not a failure: the tool has done its work, and the model must not repeat it.
+    return 'Done, but the result has no JSON form.';
+  }
+}
+
+/** What the model is told of a call that failed. */
+export function describeFailure(error: unknown): string {
+  if (error instanceof PermissionDeniedError) {
+    return 'The user did not allow this call. Do not repeat it unless they ask.';
+  }
+  const response = error instanceof HttpException ? error.getResponse() : undefined;
+  if (isRecord(response) && Array.isArray(response.message)) return response.message.join('; ');
+  if (typeof error === 'string') return cut(error);
+  return isRecord(error) && typeof error.message === 'string'
+    ? cut(error.message)
+    : 'The tool failed';
+}
+
+function cut(text: string): string {
+  if (text.length <= MAX_RESULT_CHARS) return text;
+  const note = `\n[cut: ${text.length} characters in all]`;
+  return text.slice(0, MAX_RESULT_CHARS - note.length).toWellFormed() + note;
+}
