@@ -1,10 +1,11 @@
 import { Logger } from '@nestjs/common';
 import { SchemaError } from '../protocol/codec.js';
 import { AcpError, AcpErrorCode, invalidParams } from '../protocol/errors.js';
+import { sessionIdOf } from '../protocol/ids.js';
 import { AGENT_METHODS, rowOf, type AgentMethod } from '../protocol/method.table.js';
 import type { IncomingCall } from '../rpc/incoming-call.js';
 import { excerpt } from '../rpc/json.js';
-import { isRecord, type ErrorObject } from '../rpc/message.js';
+import type { ErrorObject } from '../rpc/message.js';
 import type { RpcHandler } from '../rpc/rpc.peer.js';
 import { CallRequest } from './call.request.js';
 import type { Conversation } from './conversation.js';
@@ -137,10 +138,6 @@ export class CallRouter implements RpcHandler {
       for (const call of queue) this.handle(call);
     });
   }
-}
-
-function sessionIdOf(params: unknown): string | undefined {
-  return isRecord(params) && typeof params.sessionId === 'string' ? params.sessionId : undefined;
 }
 
 function notFound({ method }: IncomingCall): AcpError {

@@ -75,7 +75,7 @@ export class AcpServer implements OnModuleInit, OnModuleDestroy {
       .map((agent) => new AgentRuntime(agent, services, options, this.storeFor(agent), negotiate));
   }
 
-  /** The earliest of Nest's shutdown hooks, so that what `@CloseSession` needs is still there. */
+  /** For local connections that are still open. `serveStdio` and the controllers close theirs earlier. */
   async onModuleDestroy(): Promise<void> {
     const local = [...this.connections].filter(({ remote }) => !remote);
     await Promise.all(local.map((connection) => connection.shutDown('shutdown')));

@@ -3,6 +3,7 @@ import { AcpError, AcpErrorCode, SessionNotFoundError } from '../protocol/errors
 import type { ContentBlock } from '../protocol/types.js';
 import { excerpt, toJson } from '../rpc/json.js';
 import { LogBuffer } from './log.buffer.js';
+import { readLog } from './log.reader.js';
 import {
   DATA_FORMAT,
   dataOf,
@@ -20,7 +21,6 @@ const FLUSH_AFTER_MS = 200;
 /** A sender that waits is held while this much is unwritten. */
 const MAX_UNWRITTEN_BYTES = 4 * 1024 * 1024;
 const MAX_FIELDS_BYTES = 1024 * 1024;
-const PAGE_ENTRIES = 128;
 
 /** The open session that a journal records. */
 export interface JournalSubject {
@@ -276,20 +276,6 @@ export function idInUse(id: string): AcpError {
     AcpErrorCode.InternalError,
     `The session id ${excerpt(id)} is already in use`,
   );
-}
-
-async function* readLog(
-  store: SessionStore,
-  key: SessionKey,
-  log: string,
-  length: number,
-): AsyncIterable<string[]> {
-  for (let from = 0; from < length;) {
-    const page = await store.read(key, log, from, Math.min(PAGE_ENTRIES, length - from));
-    if (page.length === 0) throw new SessionNotFoundError(key.id); // Deleted meanwhile.
-    from += page.length;
-    yield page;
-  }
 }
 
 /** Each idempotency key is a log of one entry, which spares stores a second kind of lookup. */

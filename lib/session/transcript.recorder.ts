@@ -1,5 +1,6 @@
 import type { ContentBlock, SessionUpdate, ToolCallContent, UpdateOf } from '../protocol/types.js';
 import { toJson } from '../rpc/json.js';
+import { outputContent } from './code-block.js';
 import type { LogBuffer } from './log.buffer.js';
 
 /** A longer text continues in a new entry, so that no write grows with the message. */
@@ -159,17 +160,4 @@ function* piecesOf(text: string): Iterable<string> {
     if ((text.charCodeAt(end - 1) & 0xfc00) === 0xd800) end--;
     yield text.slice(start, end);
   }
-}
-
-/** A command's output as tool call content: fenced, so that no client reads it as Markdown. */
-export function outputContent(output: string): ToolCallContent {
-  return { type: 'content', content: { type: 'text', text: fenced(output) } };
-}
-
-/** Text in a Markdown code block that nothing in the text can end. */
-export function fenced(text: string): string {
-  let longest = 2;
-  for (const [run] of text.matchAll(/`{3,}/g)) longest = Math.max(longest, run.length);
-  const fence = '`'.repeat(longest + 1);
-  return `${fence}\n${text}${text.endsWith('\n') ? '' : '\n'}${fence}`;
 }

@@ -1,10 +1,7 @@
 import type { Readable } from 'node:stream';
 import type { Transport, TransportReceiver } from '../rpc/transport.js';
-import { DrainGate, HIGH_WATER_BYTES } from './drain.gate.js';
+import { BATCH_CHARS, DrainGate, HIGH_WATER_BYTES } from './drain.gate.js';
 import { LineReader } from './line.reader.js';
-
-/** A long run of sends is written in pieces of this size, so the reader can start on it. */
-const BATCH_CHARS = 32 * 1024;
 
 /** The part of a writable stream that the transport uses. */
 export interface ByteSink {

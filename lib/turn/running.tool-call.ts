@@ -4,7 +4,7 @@ import type { CommandLine, ExecuteOptions, ExecuteResult } from '../context/work
 import { resolvePath } from '../protocol/absolute-path.js';
 import type { ContentBlock, ToolCallContent, ToolCallUpdate, UpdateOf } from '../protocol/types.js';
 import { handled, refused, SENT } from '../session/send-result.js';
-import { outputContent } from '../session/transcript.recorder.js';
+import { outputContent } from '../session/code-block.js';
 import type { TurnLifecycle } from './turn.lifecycle.js';
 import type { TurnWorkspace } from './turn.workspace.js';
 

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { invalidParams, SessionNotFoundError } from '../../protocol/errors.js';
+import { MAX_ID_LENGTH } from '../../protocol/ids.js';
 import type {
   ForkSessionRequest,
   NewSessionRequest,
@@ -15,9 +16,6 @@ import type { Operation, Request } from './answer.js';
 import { SessionOpening } from './session.opening.js';
 
 type Handle = () => Promise<unknown>;
-
-/** The longest id that the remote transports carry (HTTP-24). */
-const MAX_ID_LENGTH = 1024;
 
 export const newSession: Operation<NewSessionRequest> = (request, call) => {
   const opening = new SessionOpening(request, call);

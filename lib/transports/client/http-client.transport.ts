@@ -1,8 +1,8 @@
+import { sessionIdOf } from '../../protocol/ids.js';
 import { excerpt, toJson } from '../../rpc/json.js';
 import { CANCEL_REQUEST, isRecord, RpcCode } from '../../rpc/message.js';
 import type { Envelope, Transport, TransportReceiver } from '../../rpc/transport.js';
 import { DrainGate, HIGH_WATER_BYTES } from '../drain.gate.js';
-import { sessionIdOf } from '../remote/remote.protocol.js';
 import { HttpChannel, type ChannelListener } from './http.channel.js';
 import { HttpRequester } from './http.requester.js';
 import { atMost, type LinkSettings } from './link.js';

@@ -1,8 +1,6 @@
-import { DrainGate } from '../drain.gate.js';
+import { BATCH_CHARS, DrainGate } from '../drain.gate.js';
 import type { HttpExchange } from './http.exchange.js';
 import { StallWatch } from './remote.transport.js';
-
-const BATCH_CHARS = 32 * 1024;
 
 /** The connection that a stream belongs to. */
 export interface StreamOwner {

@@ -1,17 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { RuntimeOptions } from '../../context/runtime-options.js';
+import { MAX_ID_LENGTH, sessionIdOf } from '../../protocol/ids.js';
 import { errorMember } from '../../rpc/incoming-call.js';
 import { exceedsDepth } from '../../rpc/json.js';
 import { classify, isRecord, RpcCode } from '../../rpc/message.js';
 import type { HttpExchange } from './http.exchange.js';
 import { HttpTransport } from './http.transport.js';
-import {
-  CONNECTION_HEADER,
-  hasOverlongId,
-  MAX_ID_LENGTH,
-  SESSION_HEADER,
-  sessionIdOf,
-} from './remote.protocol.js';
+import { CONNECTION_HEADER, hasOverlongId, SESSION_HEADER } from './remote.protocol.js';
 import type { RemoteTransport } from './remote.transport.js';
 
 /** Methods that need `Acp-Session-Id` whatever their params are (HTTP-8). */

@@ -1,11 +1,12 @@
 import type { HttpOptions } from '../../context/runtime-options.js';
+import { MAX_ID_LENGTH, sessionIdOf } from '../../protocol/ids.js';
 import { errorMember } from '../../rpc/incoming-call.js';
 import { CANCEL_REQUEST, RpcCode } from '../../rpc/message.js';
 import type { Envelope, MessageOrigin, TransportReceiver } from '../../rpc/transport.js';
 import { DrainGate, HIGH_WATER_BYTES } from '../drain.gate.js';
 import { EventStream, type StreamOwner } from './event.stream.js';
 import type { HttpExchange } from './http.exchange.js';
-import { CONNECTION_HEADER, MAX_ID_LENGTH, sessionIdOf } from './remote.protocol.js';
+import { CONNECTION_HEADER } from './remote.protocol.js';
 import { RemoteTransport } from './remote.transport.js';
 
 /** Of streams that hold output for no reader (HTTP-23); and, beyond `maxSessions`, of readers. */

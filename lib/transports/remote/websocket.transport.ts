@@ -3,12 +3,11 @@ import type { WebSocket } from 'ws';
 import type { HttpOptions } from '../../context/runtime-options.js';
 import { classify, isRecord } from '../../rpc/message.js';
 import type { CloseReason, TransportReceiver } from '../../rpc/transport.js';
-import { DrainGate, HIGH_WATER_BYTES } from '../drain.gate.js';
+import { BATCH_CHARS, DrainGate, HIGH_WATER_BYTES } from '../drain.gate.js';
 import type { Caller } from './http.exchange.js';
 import { hasOverlongId } from './remote.protocol.js';
 import { RemoteTransport, StallWatch } from './remote.transport.js';
 
-const BATCH_CHARS = 32 * 1024;
 const CLOSE_CODES: Record<CloseReason, number> = { done: 1000, shutdown: 1001, error: 1011 };
 const PROTOCOL_ERROR = 1002;
 const POLICY_VIOLATION = 1008;
