@@ -99,6 +99,27 @@ describe('a stdio MCP server', () => {
     expect(probe).toThrow('ESRCH');
   });
 
+  it('ends when its session closes', async () => {
+    // The process holds a request open, so its end is an event here.
+    const [started, ended] = [deferred(), deferred()];
+    const url = await listen((_, response) => {
+      response.on('close', ended.resolve);
+      started.resolve();
+    });
+    const { cwd, server } = filesystem();
+    const tether = join(cwd, 'tether.cjs');
+    writeFileSync(tether, `require('http').get('${url}').on('socket', (socket) => socket.unref())`);
+    const { session, request } = await open(
+      [{ ...server, args: ['-r', tether, ...server.args] }],
+      [],
+    );
+    await session.prompt('go');
+    await started.promise;
+    expect(request().tools?.length).toBeGreaterThan(0);
+    await session.close();
+    await ended.promise;
+  });
+
   it.each([
     ['is missing', { command: '/no/such/program', args: [] }, 'ENOENT'],
     [

@@ -2,8 +2,9 @@ import type { ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { ModelError } from 'nestjs-acp/ai';
 import { MockAcpClient } from 'nestjs-acp/testing';
+import { StdioTransport } from '../../lib/transports/stdio.transport.js';
 import { afterTest, deferred } from '../support/app.js';
-import { fromRoot } from '../support/process.js';
+import { fromRoot, spawnNode } from '../support/process.js';
 import { freePort } from '../support/programs.js';
 import { ofKind } from '../support/turn.js';
 import { listen } from './loopback.js';
@@ -39,24 +40,22 @@ async function launch(answers: Answer[], baseUrl?: string) {
     requests.push((await json(request)) as never);
     (answers.shift() ?? stream(delta({ content: 'ok' }, 'stop')))(response);
   });
-  let stderr = '';
-  const client = await MockAcpClient.connect(
-    {
-      command: process.execPath,
-      args: [fromRoot('test/ai/provider.agent.mjs')],
-      env: { BASE_URL: baseUrl ?? url, API_KEY: KEY },
-      stderr: (text: string) => (stderr += text),
-    },
-    { timeoutMs: 20_000 },
-  );
+  const { child, exited } = spawnNode([fromRoot('test/ai/provider.agent.mjs')], {
+    env: { BASE_URL: baseUrl ?? url, API_KEY: KEY },
+  });
+  const limits = { maxMessageBytes: 2 ** 20, maxBufferedBytes: 2 ** 20 };
+  const transport = new StdioTransport(child.stdout, child.stdin, limits);
+  const client = await MockAcpClient.connect({ transport }, { timeoutMs: 20_000 });
   afterTest(() => client.close());
   return {
     session: await client.newSession(),
     results: () => requests.at(-1)!.messages.filter(({ role }) => role === 'tool'),
     /** Ends the agent, which logs any unhandled rejection, and checks that it had none. */
     async expectQuietEnd() {
-      await client.close();
-      expect(stderr).not.toMatch(/unhandled|uncaught|error/i);
+      child.stdin.end();
+      const { code, stderr } = await exited;
+      expect(code).toBe(0);
+      expect(stderr).not.toMatch(/error/i);
       expect(JSON.stringify(client.conversation) + stderr).not.toContain(KEY);
     },
   };
