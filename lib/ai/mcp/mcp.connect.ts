@@ -80,7 +80,7 @@ const toRecord = (pairs: Pairs): Record<string, string> =>
   Object.fromEntries(pairs.map(({ name, value }) => [name, value]));
 
 async function stdioTransport(
-  { name, command, args, env }: Exclude<McpServer, { type: string }>,
+  { command, args, env }: Exclude<McpServer, { type: string }>,
   cwd: string | undefined,
   onStderr: (text: string) => void,
 ): Promise<Transport> {

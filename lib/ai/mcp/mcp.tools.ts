@@ -1,6 +1,5 @@
 import type { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
-import type { JSONSchema7 } from 'ai';
 import { AcpError, AcpErrorCode, type ToolCall } from '../../index.js';
 import { isRecord } from '../../rpc/message.js';
 import type { ModelTool } from '../tools/tool.set.js';
@@ -52,7 +51,7 @@ function toModelTool(
     name: `${server}__${name}`,
     description,
     // Some providers refuse an object without `properties`.
-    schema: { properties: {}, ...inputSchema } as JSONSchema7,
+    schema: { properties: {}, ...inputSchema },
     run(input, _, show): Promise<unknown> {
       // A server's own hints that a tool is harmless are not trusted.
       const permission = { remember: `mcp ${JSON.stringify([server, name])}` };

@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import type {
   AssistantContent,
   ModelMessage,
+  TextPart,
   TextStreamPart,
   ToolCallPart,
   ToolResultPart,
@@ -14,7 +15,7 @@ import { describeFailure, describeResult } from '../tools/tool.outcome.js';
 
 export type StreamPart = TextStreamPart<ToolSet>;
 type Content = Exclude<AssistantContent, string>;
-type Prose = Extract<Content[number], { type: 'text' | 'reasoning' }>;
+type Prose = Omit<TextPart, 'type'> & { type: 'text' | 'reasoning' };
 type Output = ToolResultPart['output'];
 
 const UNANSWERED: Output = {
@@ -154,7 +155,7 @@ export class ModelExchange {
     const key = `${type} ${part.id}`;
     let prose = this.prose.get(key);
     if (!prose || part.type.endsWith('-start')) {
-      prose = { type, text: '' } as Prose;
+      prose = { type, text: '' };
       this.prose.set(key, prose);
       this.content.push(prose);
     }
