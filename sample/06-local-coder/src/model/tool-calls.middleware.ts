@@ -1,0 +1,51 @@
+import { generateId, type LanguageModelMiddleware } from 'ai';
+import type { Model } from '../backends/backend.js';
+import { toArguments } from './json.js';
+import { TextCallScanner } from './text-call.scanner.js';
+
+type Stream = Awaited<ReturnType<Model['doStream']>>['stream'];
+type Part = Stream extends ReadableStream<infer Item> ? Item : never;
+
+/** Makes real calls of those that a model wrote as text, and unwraps arguments quoted twice. */
+export const recoverToolCalls: LanguageModelMiddleware = {
+  specificationVersion: 'v3',
+  async wrapStream({ doStream, params }) {
+    const scanner = new TextCallScanner(new Set(params.tools?.map(({ name }) => name)));
+    const made = new Set<string>();
+
+    const recover = new TransformStream<Part, Part>({
+      transform(part, out): void {
+        switch (part.type) {
+          case 'text-delta':
+            return out.enqueue({ ...part, delta: scanner.push(part.delta) });
+          case 'text-end':
+            out.enqueue({ type: 'text-delta', id: part.id, delta: scanner.flush() });
+            return out.enqueue(part);
+          case 'tool-call': {
+            const input = JSON.stringify(toArguments(part.input)) ?? part.input;
+            made.add(part.toolName + input);
+            return out.enqueue({ ...part, input });
+          }
+          case 'finish': {
+            // Some servers make the call and leave its text in the answer too.
+            const calls = scanner.calls.filter(
+              ({ toolName, input }) => !made.has(toolName + input),
+            );
+            for (const call of calls) {
+              out.enqueue({ type: 'tool-call', toolCallId: generateId(), ...call });
+            }
+            const { unified, raw } = part.finishReason;
+            const goesOn = unified === 'stop' && made.size + calls.length > 0;
+            return out.enqueue(
+              goesOn ? { ...part, finishReason: { unified: 'tool-calls', raw } } : part,
+            );
+          }
+          default:
+            return out.enqueue(part);
+        }
+      },
+    });
+    const result = await doStream();
+    return { ...result, stream: result.stream.pipeThrough(recover) };
+  },
+};
