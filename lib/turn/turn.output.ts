@@ -35,6 +35,10 @@ export class TurnOutput {
     private readonly owner: OutputOwner,
   ) {}
 
+  get isTransformed(): boolean {
+    return this.transforms !== undefined;
+  }
+
   transform(transform: UpdateTransform): void {
     (this.transforms ??= []).unshift(transform);
   }

@@ -137,9 +137,9 @@ export class TurnWorkspace {
     }
     const command = await workspace.spawn(line, options);
     const label = typeof line === 'string' ? line : line.join(' ');
-    const display = cancellation.aborted
-      ? undefined
-      : session.port.openTerminal(label, options.cwd);
+    // A terminal's bytes are no update, so they would get past a transform that redacts.
+    const isShown = !cancellation.aborted && !this.turn.output.isTransformed;
+    const display = isShown ? session.port.openTerminal(label, options.cwd) : undefined;
     let timedOut = false;
     const onTimeout = (): void => {
       timedOut = true;

@@ -58,7 +58,11 @@ export const restoreSession: Operation<ResumeSessionRequest> = (request, call) =
         sessions.assertRoomFor(params.sessionId);
         return restore(request, opening, handle, replays);
       }),
-    (session) => session.port.restored(session.title),
+    (session) => {
+      session.port.restored(session.title);
+      // What the hooks sent is not history, so it has waited for the replay's end (V2-30).
+      if (replays) session.stream.open(session.port);
+    },
   );
 };
 
@@ -131,7 +135,6 @@ async function restoreFromStore(
       lease.assertHeld();
       if (update.sessionUpdate === 'tool_call') session.stream.remember(update.toolCallId);
     });
-    session.stream.open(session.port);
   }
   return session;
 }

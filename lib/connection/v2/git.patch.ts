@@ -16,16 +16,24 @@ interface Hunk {
  * A change to one file as `git diff` writes it, with the absolute path and no prefixes (V2-39).
  *
  * @param oldText `undefined` for a new file.
+ * @returns nothing if the texts are the same: git has no patch for that.
  */
-export function gitPatch(path: string, oldText: string | undefined, newText: string): string {
+export function gitPatch(
+  path: string,
+  oldText: string | undefined,
+  newText: string,
+): string | undefined {
+  if (oldText === newText) return undefined;
   const name = quotePath(path);
+  // A tab marks the end of a name that has spaces, or what follows one could pass for a date.
+  const label = name.includes(' ') ? `${name}\t` : name;
   const options = { context: 3, maxEditLength: MAX_EDITS };
   const shortest = oldText && newText && structuredPatch('', '', oldText, newText, '', '', options);
   const hunks = shortest ? shortest.hunks : replacement(oldText ?? '', newText);
   return [
     `diff --git ${name} ${name}`,
-    ...(oldText === undefined ? ['new file mode 100644', '--- /dev/null'] : [`--- ${name}`]),
-    `+++ ${name}`,
+    ...(oldText === undefined ? ['new file mode 100644', '--- /dev/null'] : [`--- ${label}`]),
+    `+++ ${label}`,
     ...hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
       `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`,
       lines.join('\n'),

@@ -9,6 +9,7 @@ import type {
   ToolCallContent,
   ToolCallUpdate,
 } from '../../protocol/types.js';
+import { v2Codec } from '../../protocol/v2.codec.js';
 import { gitPatch } from './git.patch.js';
 
 /** Version 1's one plan is the plan with this id. */
@@ -66,8 +67,13 @@ export function toV2Option({ id, ...option }: SessionConfigOption): object {
   return { ...option, configId: id, options };
 }
 
-/** Version 2 wants a real URI where version 1 takes any string. */
+/** Version 2 is stricter about a block's details, and a lenient read leaves out those it refuses. */
 export function toV2Block(block: ContentBlock): ContentBlock {
+  return v2Codec().read('ContentBlock', withUris(block));
+}
+
+/** Version 2 wants a real URI where version 1 takes any string. */
+function withUris(block: ContentBlock): ContentBlock {
   if (block.type === 'resource') {
     return { ...block, resource: { ...block.resource, uri: toUri(block.resource.uri) } };
   }
@@ -89,10 +95,11 @@ function toV2ToolContent(item: ToolCallContent): object {
   if (item.type !== 'diff') return item;
   const { path, newText, _meta } = item;
   const oldText = item.oldText ?? undefined;
+  const text = gitPatch(path, oldText, newText);
   return {
     type: 'diff',
     changes: [{ operation: oldText === undefined ? 'add' : 'modify', path, fileType: 'text' }],
-    patch: { format: 'git_patch', text: gitPatch(path, oldText, newText) },
+    patch: text && { format: 'git_patch', text },
     _meta,
   };
 }
