@@ -80,8 +80,9 @@ class Chat {
 
   private async connect(): Promise<AcpClient> {
     const { screen } = this;
-    const { target, quiet, trace } = this.command;
+    const { target, quiet, trace, v2 } = this.command;
     this.connecting = AcpClient.connect(target, this.handlers(), {
+      protocolVersions: v2 ? [1, 2] : [1],
       signal: this.leaving.signal,
       capabilities: { auth: { terminal: 'command' in target } },
       onWarning: (message) => screen.line(`Warning: ${message}`, 'yellow'),

@@ -99,7 +99,12 @@ export class ChatView {
 
   private showContent(item: acp.ToolCallContent): void {
     if (item.type === 'diff') return this.showDiff(item.path, item.oldText, item.newText);
-    if (item.type === 'content') this.showOutput(textOf(item.content));
+    if (item.type !== 'content') return;
+    const text = textOf(item.content);
+    // A diff of protocol version 2 comes as a fenced patch.
+    const patch = /^(`{3,})diff\n([^]*)\n\1$/.exec(text)?.[2];
+    if (patch === undefined) this.showOutput(text);
+    else this.showPatch(patch.split('\n'));
   }
 
   private showOutput(text: string): void {
@@ -109,7 +114,6 @@ export class ChatView {
     if (more > 0) this.screen.line(`  … ${more} more lines`, 'dim');
   }
 
-  // Never shortened: the user may be about to approve it.
   private showDiff(path: string, oldText: string | null | undefined, newText: string): void {
     this.screen.line(`  ${oneLine(path)}${typeof oldText === 'string' ? '' : ' (new)'}`, 'bold');
     const options = { context: 3, timeout: DIFF_MS };
@@ -118,6 +122,11 @@ export class ChatView {
       `@@ -${hunk.oldStart},${hunk.oldLines} +${hunk.newStart},${hunk.newLines} @@`,
       ...hunk.lines,
     ]) ?? ['@@ the whole file @@', ...newText.split('\n').map((line) => `+${line}`)];
+    this.showPatch(lines);
+  }
+
+  // Never shortened: the user may be about to approve it.
+  private showPatch(lines: readonly string[]): void {
     for (const line of lines) this.screen.line(`  ${line}`, LINE_STYLES[line[0]]);
   }
 }

@@ -21,6 +21,7 @@ const CHAT = {
   cwd: { type: 'string' },
   local: { type: 'boolean' },
   login: { type: 'string' },
+  v2: { type: 'boolean' },
   quiet: { type: 'boolean', short: 'q' },
 } as const;
 
@@ -36,6 +37,8 @@ export interface ChatCommand {
   readonly permissions: (typeof PERMISSIONS)[number];
   readonly prompt?: string;
   readonly login?: string;
+  /** Whether the draft protocol version 2 is offered too. */
+  readonly v2?: boolean;
   readonly quiet?: boolean;
   readonly trace?: boolean;
 }

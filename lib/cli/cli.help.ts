@@ -25,6 +25,7 @@ Options:
       --cwd DIR               The session's directory (default: the current one)
       --local                 Let a remote agent use files and run commands here
       --login METHOD          Log in first, by one of the agent's auth methods
+      --v2                    Offer the draft protocol version 2 (experimental)
   -q, --quiet                 Hide a spawned agent's stderr
 ${HEADER}
 

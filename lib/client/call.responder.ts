@@ -29,7 +29,7 @@ export class CallResponder {
     private readonly handlers: client.AcpClientHandlers,
     private readonly capabilities: ClientCapabilities,
     private readonly sessions: SessionRegistry,
-    private readonly dialect: ClientDialect,
+    private readonly dialect: () => ClientDialect,
     private readonly warn: (message: string) => void,
   ) {
     this.routes = this.buildRoutes();
@@ -50,11 +50,12 @@ export class CallResponder {
       cancellation.onAbort(() => this.abandon(call));
       if (method === PERMISSION) {
         // The request may have crossed the cancel on the wire.
-        if (session?.turns[0]?.cancelled) return this.abandon(call);
+        const isOurs = !this.dialect().withdrawsRequests;
+        if (isOurs && session?.turns[0]?.cancelled) return this.abandon(call);
         this.permissions.set(call, session?.id ?? named);
       }
       const result = await handler(params as never, { signal: cancellation.signal, session });
-      call.respond(this.dialect.writeResult(method, result));
+      call.respond(this.dialect().writeResult(method, result));
     } catch (error) {
       if (call.answered) return;
       const isAnswer = error instanceof AcpError;
@@ -74,7 +75,7 @@ export class CallResponder {
 
   private abandon(call: IncomingCall): void {
     this.permissions.delete(call);
-    if (call.method === PERMISSION) call.respond(this.dialect.writeResult(PERMISSION, CANCELLED));
+    if (call.method === PERMISSION) call.respond(this.dialect().writeResult(PERMISSION, CANCELLED));
     else call.fail({ code: RpcCode.RequestCancelled, message: 'Request cancelled' });
   }
 
@@ -91,7 +92,7 @@ export class CallResponder {
 
   private read({ method, params }: IncomingCall): unknown {
     try {
-      return this.dialect.readParams(method, params);
+      return this.dialect().readParams(method, params);
     } catch (error) {
       throw error instanceof SchemaError ? invalidParams(error.message) : error;
     }

@@ -11,7 +11,7 @@ import type { CloseReason, Transport } from '../rpc/transport.js';
 import { CallResponder } from './call.responder.js';
 import { assertAdvertised } from './capability.gate.js';
 import { deriveCapabilities } from './client.capabilities.js';
-import type { ClientDialect, Outcome } from './client.dialect.js';
+import type { ClientDialect, DialectLink, Outcome } from './client.dialect.js';
 import type { AcpClientHandlers } from './client.handlers.js';
 import { messageOf, timerDelay, type ClientSettings } from './client.options.js';
 import { ClientWire } from './client.wire.js';
@@ -21,16 +21,16 @@ import { V1Dialect } from './v1/v1.dialect.js';
 const LIMITS = { maxDepth: 256, maxPendingRequests: 1024 };
 
 /** A client's conversation with one agent: the handshake, checked calls, and what comes back. */
-export class ClientConnection implements RpcHandler {
+export class ClientConnection implements RpcHandler, DialectLink {
   readonly peer: RpcPeer;
   readonly sessions: SessionRegistry;
+  readonly capabilities: acp.ClientCapabilities;
   readonly whenClosed: Promise<Error | undefined>;
   /** The agent's answer to `initialize`. */
   agent: acp.InitializeResponse = { protocolVersion: 0 };
+  dialect: ClientDialect = new V1Dialect(this);
   private readonly wire: ClientWire;
-  private readonly dialect: ClientDialect;
   private readonly responder: CallResponder;
-  private readonly capabilities: acp.ClientCapabilities;
   private onClosed!: (error: Error | undefined) => void;
 
   constructor(
@@ -43,14 +43,13 @@ export class ClientConnection implements RpcHandler {
       this.readUpdate(params, bytes),
     );
     this.peer = new RpcPeer(this.wire, this, { ...LIMITS, maxPendingBytes: maxBufferedBytes });
-    this.dialect = new V1Dialect(this.peer);
     this.capabilities = deriveCapabilities(handlers, settings.capabilities);
     this.sessions = new SessionRegistry(handlers, settings);
     this.responder = new CallResponder(
       handlers,
       this.capabilities,
       this.sessions,
-      this.dialect,
+      () => this.dialect,
       onWarning,
     );
     this.whenClosed = new Promise((resolve) => (this.onClosed = resolve));
@@ -58,22 +57,29 @@ export class ClientConnection implements RpcHandler {
 
   /** Shakes hands, and closes the transport if that fails (CLI-1). */
   async initialize(): Promise<void> {
-    const { version } = this.dialect;
+    const { protocolVersions } = this.settings;
+    const v1 = this.dialect;
+    if (protocolVersions.includes(2)) {
+      this.dialect = new (await import('./v2/v2.dialect.js')).V2Dialect(this);
+    }
     this.peer.start();
     try {
-      this.agent = await this.request(
+      this.agent = await this.request<acp.InitializeResponse>(
         'initialize',
         {
-          protocolVersion: version,
+          protocolVersion: this.dialect.version,
           clientCapabilities: this.capabilities,
           clientInfo: this.settings.clientInfo,
         },
         { signal: this.settings.signal },
+        ({ protocolVersion }) => {
+          if (protocolVersion === 1) this.dialect = v1;
+        },
       );
-      if (this.agent.protocolVersion === version) return;
+      if (protocolVersions.some((version) => version === this.agent.protocolVersion)) return;
       throw new AcpPeerError('initialize', {
         code: AcpErrorCode.UnsupportedProtocolVersion,
-        message: `the agent speaks protocol version ${this.agent.protocolVersion}, not ${version}`,
+        message: `the agent speaks protocol version ${this.agent.protocolVersion}, not ${protocolVersions.join(' or ')}`,
       });
     } catch (error) {
       await this.close('error');
@@ -142,22 +148,23 @@ export class ClientConnection implements RpcHandler {
   }
 
   closed(error?: Error): void {
+    this.dialect.closed?.(error);
     this.sessions.forgetAll();
     this.onClosed(error);
   }
 
   private readUpdate(params: unknown, bytes: number): void {
     const { maxDepth } = LIMITS;
-    let notification: acp.SessionNotification;
+    let notification: unknown;
     try {
       if (bytes > 2 * maxDepth && exceedsDepth(params, maxDepth)) {
         throw new RangeError(`it nests more than ${maxDepth} levels deep`);
       }
-      notification = this.dialect.readParams('session/update', params) as acp.SessionNotification;
+      notification = this.dialect.readParams('session/update', params);
     } catch (error) {
       return this.settings.onWarning(`Skipped an update: ${messageOf(error)}`);
     }
-    this.sessions.route(notification, bytes);
+    this.dialect.receive(notification, bytes);
   }
 
   private check(method: string, params: unknown): unknown {
@@ -173,6 +180,6 @@ export class ClientConnection implements RpcHandler {
     if (this.sessions.has(sessionId)) {
       for (const turn of this.sessions.find(sessionId)?.turns ?? []) turn.cancelled = true;
     }
-    this.responder.cancelPermissions(sessionId);
+    if (!this.dialect.withdrawsRequests) this.responder.cancelPermissions(sessionId);
   }
 }

@@ -1,4 +1,18 @@
+import type { ClientCapabilities } from '../protocol/types.js';
+import { RpcCode } from '../rpc/message.js';
 import type { RequestOptions } from '../rpc/outgoing-requests.js';
+import { AcpPeerError } from '../rpc/peer.error.js';
+import type { RpcPeer } from '../rpc/rpc.peer.js';
+import { messageOf, type ClientSettings } from './client.options.js';
+import type { SessionRegistry } from './session.registry.js';
+
+/** What a dialect needs of its connection. */
+export interface DialectLink {
+  readonly peer: RpcPeer;
+  readonly sessions: SessionRegistry;
+  readonly settings: ClientSettings;
+  readonly capabilities: ClientCapabilities;
+}
 
 /**
  * Takes the outcome of a request. One of the two is called before the agent's next message is
@@ -15,6 +29,8 @@ export interface Outcome {
  */
 export interface ClientDialect {
   readonly version: number;
+  /** Whether the agent itself withdraws the questions of a cancelled turn (CLI-13). */
+  readonly withdrawsRequests: boolean;
   /** Returns a clean copy of outgoing params. @throws SchemaError */
   check(method: string, params: unknown): unknown;
   /** Sends checked params. For `session/prompt`, the outcome is that of the whole turn. */
@@ -24,4 +40,33 @@ export interface ClientDialect {
   readParams(method: string, params: unknown): unknown;
   /** Writes the answer to a call from the agent. @throws SchemaError */
   writeResult(method: string, result: unknown): unknown;
+  /** Takes a `session/update` that has been read to its session. */
+  receive(notification: unknown, bytes: number): void;
+  /** The connection has ended, and so has every request. */
+  closed?(error?: Error): void;
+}
+
+/**
+ * Hands a request's answer to `outcome`.
+ *
+ * @param read Throws if the answer is malformed.
+ */
+export function settle(
+  method: string,
+  answer: Promise<unknown>,
+  read: (result: unknown) => unknown,
+  outcome: Outcome,
+): void {
+  const onResult = (given: unknown): void => {
+    let result: unknown;
+    try {
+      result = read(given);
+    } catch (cause) {
+      const message = `the answer is malformed: ${messageOf(cause)}`;
+      const error = { code: RpcCode.InternalError, message };
+      return outcome.reject(new AcpPeerError(method, error, { cause }));
+    }
+    outcome.resolve(result);
+  };
+  answer.then(onResult, (error) => outcome.reject(error));
 }

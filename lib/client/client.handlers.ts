@@ -1,5 +1,6 @@
 import type * as acp from '../protocol/types.js';
 import type { PermissionAnswer } from './permission.answer.js';
+import type { V2SessionUpdate } from './v2/v2.types.js';
 
 /** A value, or a promise of it. */
 export type Awaitable<T> = T | PromiseLike<T>;
@@ -69,6 +70,12 @@ export interface TerminalHandlers {
 
 /** What a client does for its agent. The capabilities that it advertises follow from these. */
 export interface AcpClientHandlers extends TurnHandlers {
+  /**
+   * Under protocol version 2, called for each update as the agent sent it, with all that version
+   * 1's shapes cannot say: states, patches, live terminals, and kinds that are not known yet.
+   * @experimental
+   */
+  readonly onV2Update?: (update: V2SessionUpdate, sessionId: string) => unknown;
   /** Returns the text, or the part that `line` and `limit` ask for. */
   readonly readTextFile?: CallHandler<acp.ReadTextFileRequest, string>;
   /** Creates the file if it is missing. */

@@ -1,4 +1,5 @@
-import type { ClientCapabilities, Implementation } from '../protocol/types.js';
+import type { ClientCapabilities, Implementation, ProtocolVersion } from '../protocol/types.js';
+import { excerpt } from '../rpc/json.js';
 
 /** The longest delay that a timer can hold; a longer one would fire at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -8,6 +9,12 @@ export type WireDirection = 'sent' | 'received';
 
 /** How an `AcpClient` introduces itself, how long it waits, and how much it holds. */
 export interface AcpClientOptions {
+  /**
+   * The protocol versions to offer, of which the agent picks one. Version 2 is a draft.
+   * @defaultValue `[1]`
+   * @experimental
+   */
+  readonly protocolVersions?: readonly ProtocolVersion[];
   /** The name and version that the agent is told. */
   readonly clientInfo?: Implementation;
   /**
@@ -49,6 +56,7 @@ export interface AcpClientOptions {
 
 /** The options with their defaults filled in. */
 export interface ClientSettings extends AcpClientOptions {
+  readonly protocolVersions: readonly ProtocolVersion[];
   readonly requestTimeoutMs: number;
   readonly maxMessageBytes: number;
   readonly maxBufferedBytes: number;
@@ -56,13 +64,16 @@ export interface ClientSettings extends AcpClientOptions {
   readonly onStderr: (line: string) => void;
   /** The timeout of calls that wait on a person or a model. */
   readonly unhurriedTimeoutMs?: number;
+  /** Sees what a version 2 agent sent, once it is in version 1's shapes. */
+  readonly onTranslated?: (method: string, params: unknown) => void;
   /** Replaces the error of a failed call. */
   readonly explain?: (error: unknown) => unknown;
 }
 
-/** @throws RangeError if a limit is not a positive number. */
+/** @throws RangeError if a limit is not a positive number, or a version is not known. */
 export function resolveSettings(options: AcpClientOptions): ClientSettings {
   const {
+    protocolVersions = [1],
     requestTimeoutMs = 60_000,
     maxMessageBytes = 32 * 1024 * 1024,
     maxBufferedBytes = 64 * 1024 * 1024,
@@ -75,7 +86,19 @@ export function resolveSettings(options: AcpClientOptions): ClientSettings {
       throw new RangeError(`${name} must be a positive number, not ${String(value)}`);
     }
   }
-  return { ...options, ...limits, onWarning: harmless(onWarning), onStderr: harmless(onStderr) };
+  const versions: readonly unknown[] = Array.isArray(protocolVersions) ? protocolVersions : [];
+  if (versions.length === 0 || versions.some((version) => version !== 1 && version !== 2)) {
+    throw new RangeError(
+      `protocolVersions must be [1], [2] or [1, 2], not ${excerpt(protocolVersions)}`,
+    );
+  }
+  return {
+    ...options,
+    ...limits,
+    protocolVersions,
+    onWarning: harmless(onWarning),
+    onStderr: harmless(onStderr),
+  };
 }
 
 function harmless(log: (text: string) => void): (text: string) => void {

@@ -20,6 +20,12 @@ export interface PromptOptions extends TurnHandlers {
    * @defaultValue none
    */
   readonly timeoutMs?: number;
+  /**
+   * Under protocol version 2, an agent that has had a prompt with this key does not run it again.
+   * Version 1 has no keys.
+   * @experimental
+   */
+  readonly idempotencyKey?: string;
   readonly _meta?: acp.PromptRequest['_meta'];
 }
 
@@ -91,7 +97,7 @@ export class AcpClientSession {
    * const { stopReason, text } = await turn;
    */
   prompt(input: PromptInput, options: PromptOptions = {}): AcpTurn {
-    const { signal, timeoutMs, _meta } = options;
+    const { signal, timeoutMs, idempotencyKey, _meta } = options;
     const { turns } = this.#state;
     const { maxBufferedBytes } = this.#connection.settings;
     const prompt = [input]
@@ -115,7 +121,7 @@ export class AcpClientSession {
     signal?.addEventListener('abort', cancel);
     this.#connection.send(
       'session/prompt',
-      { sessionId: this.id, prompt, _meta },
+      { sessionId: this.id, prompt, idempotencyKey, _meta },
       { timeoutMs },
       {
         resolve: (response) => {

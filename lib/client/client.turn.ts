@@ -56,9 +56,10 @@ export class ClientTurn implements AcpTurn {
     if (this.queue.bytes + this.text.length > this.maxBytes) this.onOverflow();
   }
 
+  /** @param response Has a `text` of its own if the chunks do not add up to what the agent said. */
   finish(response: PromptResponse): void {
     const updates = this.iterating ? [] : this.queue.toArray();
-    this.resolve({ ...response, text: this.text, updates });
+    this.resolve({ text: this.text, ...response, updates });
     this.settle();
   }
 

@@ -18,3 +18,4 @@ export type { AcpTarget } from './client.target.js';
 export type { AcpTurn, TurnResult } from './client.turn.js';
 export { localFiles, localTerminals } from './local.handlers.js';
 export type { PermissionAnswer } from './permission.answer.js';
+export type { V2SessionUpdate } from './v2/v2.types.js';

@@ -1,7 +1,8 @@
 import type { SessionNotification, SessionUpdate } from '../protocol/types.js';
-import type { TurnHandlers } from './client.handlers.js';
+import type { AcpClientHandlers } from './client.handlers.js';
 import { messageOf, type ClientSettings } from './client.options.js';
 import { SessionState } from './session.state.js';
+import type { V2SessionUpdate } from './v2/v2.types.js';
 
 const MAX_EARLY_UPDATES = 1024;
 const MAX_SUBAGENTS = 4096;
@@ -21,7 +22,7 @@ export class SessionRegistry {
   private unnamed = 0;
 
   constructor(
-    private readonly handlers: TurnHandlers,
+    private readonly handlers: AcpClientHandlers,
     private readonly settings: ClientSettings,
   ) {}
 
@@ -81,20 +82,26 @@ export class SessionRegistry {
       else for (const collect of own.replays) collect(update, bytes);
     }
     const handlers = turn?.handlers.onUpdate ? turn.handlers : this.handlers;
-    if (handlers.onUpdate) this.tell(handlers, update, sessionId);
+    if (handlers.onUpdate) this.tell('onUpdate', () => handlers.onUpdate?.(update, sessionId));
   }
 
-  private tell(handlers: TurnHandlers, update: SessionUpdate, sessionId: string): void {
+  tellV2(update: V2SessionUpdate, sessionId: string): void {
+    this.tell('onV2Update', () => this.handlers.onV2Update?.(update, sessionId));
+  }
+
+  private tell(name: string, call: () => unknown): void {
     try {
-      const returned = handlers.onUpdate?.(update, sessionId);
-      if (returned !== undefined) Promise.resolve(returned).catch(this.onHandlerError);
+      const returned = call();
+      if (returned !== undefined)
+        Promise.resolve(returned).catch((error) => this.failed(name, error));
     } catch (error) {
-      this.onHandlerError(error);
+      this.failed(name, error);
     }
   }
 
-  private readonly onHandlerError = (error: unknown): void =>
-    this.settings.onWarning(`onUpdate failed: ${messageOf(error)}`);
+  private failed(handler: string, error: unknown): void {
+    this.settings.onWarning(`${handler} failed: ${messageOf(error)}`);
+  }
 
   private keep(notification: SessionNotification, bytes: number): void {
     const { maxBufferedBytes, onWarning } = this.settings;

@@ -1,6 +1,6 @@
+import { outputContent } from '../protocol/code-block.js';
 import type { ContentBlock, SessionUpdate, ToolCallContent, UpdateOf } from '../protocol/types.js';
 import { toJson } from '../rpc/json.js';
-import { outputContent } from './code-block.js';
 import type { LogBuffer } from './log.buffer.js';
 
 /** A longer text continues in a new entry, so that no write grows with the message. */

@@ -6,6 +6,7 @@ import { EventLog } from './event.log.js';
 
 const PRINTED_MESSAGES = 40;
 const PRINTED_CHARS = 400;
+const TRANSLATED = new Set(['session/update', 'session/request_permission']);
 
 /** One JSON-RPC message as it was on the wire, and who sent it. */
 export interface RecordedMessage {
@@ -29,6 +30,8 @@ export class Conversation {
   readonly updates: SessionUpdate[] = [];
   readonly warnings: string[] = [];
   readonly requests = new EventLog<RecordedRequest>();
+  /** Whether the client translates what the agent sends, and then calls {@link receive} itself. */
+  isTranslated = (): boolean => false;
   private readonly sessions = new Map<string, EventLog<SessionUpdate>>();
   private readonly lines: string[] = [];
   private readonly waits = new Set<() => void>();
@@ -44,6 +47,11 @@ export class Conversation {
     this.messages.push({ from, ...message });
     const { method, params } = message;
     if (from === 'client' || typeof method !== 'string') return;
+    if (!TRANSLATED.has(method) || !this.isTranslated()) this.receive(method, params);
+  }
+
+  /** Takes a call from the agent, in version 1's shapes. */
+  receive(method: string, params: unknown): void {
     if (method !== 'session/update') return this.requests.add({ method, params });
     if (!isRecord(params) || !isRecord(params.update)) return;
     const update = params.update as SessionUpdate;

@@ -11,6 +11,7 @@ import type { Transport } from '../rpc/transport.js';
 import { InMemoryTransportPair } from '../transports/in-memory.transport.js';
 import type { RecordedRequest } from './conversation.js';
 import { EventLog } from './event.log.js';
+import { V2Call, type ScriptPeer } from './mock-agent.v2.js';
 
 const LIMITS = { maxDepth: 256, maxPendingRequests: 1024, maxPendingBytes: 64 * 1024 * 1024 };
 
@@ -38,6 +39,12 @@ export interface MockAgentCall {
 
 /** What a `MockAcpAgent` is and does. A function may throw an `AcpError` to fail its call. */
 export interface MockAcpAgentOptions extends Partial<acp.InitializeResponse> {
+  /**
+   * The protocol versions to speak. Scripts and `requests` keep version 1's names and shapes.
+   * @defaultValue `[1]`
+   * @experimental
+   */
+  readonly protocolVersions?: readonly acp.ProtocolVersion[];
   /**
    * The answer to every prompt. A cancel ends the turn, whatever a function still waits for.
    * @defaultValue the prompt's own text
@@ -74,7 +81,17 @@ export class MockAcpAgent {
   /** Makes a new connection. Clients call this. */
   readonly transport = (): Transport => {
     const { agent, client } = new InMemoryTransportPair();
-    const handle = (call: IncomingCall): void => void this.serve(call, peer);
+    let speaksV2 = false;
+    const handle = (call: IncomingCall): void => {
+      if (call.method === 'initialize') speaksV2 = this.choosesV2(call.params);
+      if (!speaksV2) return void this.serve(call, peer);
+      try {
+        const translated = new V2Call(call, peer);
+        void this.serve(translated.call, translated);
+      } catch (error) {
+        call.fail({ code: AcpErrorCode.InvalidParams, message: messageOf(error) });
+      }
+    };
     const closed = (): void => void this.connections.delete(agent);
     const peer = new RpcPeer(agent, { handle, closed }, LIMITS);
     this.connections.add(agent);
@@ -110,7 +127,13 @@ export class MockAcpAgent {
     await Promise.all([...this.connections].map((connection) => connection.close('error')));
   }
 
-  private async serve(call: IncomingCall, peer: RpcPeer): Promise<void> {
+  private choosesV2(params: unknown): boolean {
+    const { protocolVersions = [1] } = this.options;
+    const { protocolVersion = 1 } = { ...(params as Partial<acp.InitializeRequest>) };
+    return protocolVersions.includes(2) && (protocolVersion >= 2 || !protocolVersions.includes(1));
+  }
+
+  private async serve(call: IncomingCall, peer: ScriptPeer): Promise<void> {
     const { method, params, cancellation } = call;
     const { methods = {} } = this.options;
     this.log.add({ method, params });
@@ -135,7 +158,8 @@ export class MockAcpAgent {
   private async answer(call: IncomingCall, context: MockAgentCall): Promise<unknown> {
     const { method, cancellation } = call;
     const { prompt = context.text, ...identity } = this.options;
-    if (method === 'initialize') return { protocolVersion: 1, ...identity, methods: undefined };
+    if (method === 'initialize')
+      return { protocolVersion: 1, ...identity, methods: undefined, protocolVersions: undefined };
     if (method === 'session/new') return { sessionId: `session-${++this.sessions}` };
     if (method === 'session/close') return {};
     if (method !== 'session/prompt') {
@@ -155,7 +179,7 @@ export class MockAcpAgent {
   }
 }
 
-function contextOf({ params, cancellation }: IncomingCall, peer: RpcPeer): MockAgentCall {
+function contextOf({ params, cancellation }: IncomingCall, peer: ScriptPeer): MockAgentCall {
   const { sessionId, prompt = [] } = { ...(params as Partial<acp.PromptRequest>) };
   const blocks = Array.isArray(prompt) ? prompt : [];
   return {

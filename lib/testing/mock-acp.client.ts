@@ -68,6 +68,7 @@ export class MockAcpClient extends AcpClientBase<MockAcpSession> {
     const settings = resolveSettings({
       capabilities,
       clientInfo,
+      protocolVersions: options.protocolVersions,
       requestTimeoutMs: timeoutMs,
       onWarning: (message) => conversation.warn(message),
       onStderr: (line) => conversation.print('stderr', line),
@@ -80,9 +81,11 @@ export class MockAcpClient extends AcpClientBase<MockAcpSession> {
       {
         ...settings,
         unhurriedTimeoutMs: timeoutMs,
+        onTranslated: (method, params) => conversation.receive(method, params),
         explain: (error) => conversation.explain(error),
       },
     );
+    conversation.isTranslated = (): boolean => connection.dialect.version !== 1;
     void connection.whenClosed.then(() => conversation.end());
     await connection.initialize();
     return new MockAcpClient(connection, { ...link, cwd, conversation, files, terminals });
@@ -103,7 +106,7 @@ export class MockAcpClient extends AcpClientBase<MockAcpSession> {
     return this.parts.conversation.requests.events;
   }
 
-  /** The updates of all sessions, as they were on the wire. */
+  /** The updates of all sessions: as they were on the wire, or translated from version 2. */
   get updates(): readonly SessionUpdate[] {
     return this.parts.conversation.updates;
   }

@@ -17,6 +17,12 @@ export type Script<Request, Answer> = Answer | readonly Answer[] | CallHandler<R
 
 /** Who a `MockAcpClient` is, and how it answers. What is not scripted is not advertised. */
 export interface MockAcpClientOptions {
+  /**
+   * The protocol versions to offer. Version 2 has no client files or terminals.
+   * @defaultValue `[1]`
+   * @experimental
+   */
+  readonly protocolVersions?: readonly acp.ProtocolVersion[];
   /** Which agent to talk to, if the module has several. */
   readonly agent?: Type;
   /** The user that the connection is authenticated as. */

@@ -1,5 +1,5 @@
+import { fenced } from '../protocol/code-block.js';
 import type { ContentBlock } from '../protocol/types.js';
-import { fenced } from '../session/code-block.js';
 
 /**
  * A prompt as one text. A link stays where the user put it, as a Markdown link, and an embedded

@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { ToolCall, type FileDiff, type ToolOptions } from '../context/tool-call.js';
 import type { CommandLine, ExecuteOptions, ExecuteResult } from '../context/workspace.js';
 import { resolvePath } from '../protocol/absolute-path.js';
+import { outputContent } from '../protocol/code-block.js';
 import type { ContentBlock, ToolCallContent, ToolCallUpdate, UpdateOf } from '../protocol/types.js';
 import { handled, refused, SENT } from '../session/send-result.js';
-import { outputContent } from '../session/code-block.js';
 import type { TurnLifecycle } from './turn.lifecycle.js';
 import type { TurnWorkspace } from './turn.workspace.js';
 

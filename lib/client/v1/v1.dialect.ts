@@ -1,43 +1,27 @@
-import { Codec } from '../../protocol/codec.js';
-import { V1_SCHEMA } from '../../protocol/generated/v1.schema.js';
-import { RpcCode } from '../../rpc/message.js';
+import type { SessionNotification } from '../../protocol/types.js';
+import { v1Codec } from '../../protocol/v1.codec.js';
 import type { RequestOptions } from '../../rpc/outgoing-requests.js';
-import { AcpPeerError } from '../../rpc/peer.error.js';
-import type { RpcPeer } from '../../rpc/rpc.peer.js';
-import type { ClientDialect, Outcome } from '../client.dialect.js';
-import { messageOf } from '../client.options.js';
-
-/** Immutable, and costly to parse for each connection. */
-let sharedCodec: Codec | undefined;
+import { settle, type ClientDialect, type DialectLink, type Outcome } from '../client.dialect.js';
 
 /** Version 1, where nothing needs translating and a turn is one request. */
 export class V1Dialect implements ClientDialect {
   readonly version = 1;
-  private readonly codec = (sharedCodec ??= new Codec(V1_SCHEMA));
+  readonly withdrawsRequests = false;
+  private readonly codec = v1Codec();
 
-  constructor(private readonly peer: RpcPeer) {}
+  constructor(private readonly link: DialectLink) {}
 
   check(method: string, params: unknown): unknown {
     return this.codec.writeParams(method, params);
   }
 
   request(method: string, params: unknown, options: RequestOptions, outcome: Outcome): void {
-    const onResult = (given: unknown): void => {
-      let result: unknown;
-      try {
-        result = this.codec.readResult(method, given);
-      } catch (cause) {
-        const message = `the answer is malformed: ${messageOf(cause)}`;
-        const error = { code: RpcCode.InternalError, message };
-        return outcome.reject(new AcpPeerError(method, error, { cause }));
-      }
-      outcome.resolve(result);
-    };
-    this.peer.request(method, params, options).then(onResult, (error) => outcome.reject(error));
+    const read = (result: unknown): unknown => this.codec.readResult(method, result);
+    settle(method, this.link.peer.request(method, params, options), read, outcome);
   }
 
   notify(method: string, params: unknown): void {
-    this.peer.notify(method, params);
+    this.link.peer.notify(method, params);
   }
 
   readParams(method: string, params: unknown): unknown {
@@ -46,5 +30,9 @@ export class V1Dialect implements ClientDialect {
 
   writeResult(method: string, result: unknown): unknown {
     return this.codec.writeResult(method, result);
+  }
+
+  receive(notification: unknown, bytes: number): void {
+    this.link.sessions.route(notification as SessionNotification, bytes);
   }
 }

@@ -14,7 +14,7 @@ import type { Dialect, DialectLink, PromptControl } from '../dialect.js';
 import { readInitialize, writeInitialize } from './v2.handshake.js';
 import { readV2Params } from './v2.params.js';
 import { V2SessionPort } from './v2.session-port.js';
-import { toV2Option, toV2ToolCall } from './v2.updates.js';
+import { toV2Option, toV2Permission } from './v2.updates.js';
 
 /** Protocol version 2, a draft, translated to and from version 1's names and shapes. */
 export class V2Dialect implements Dialect {
@@ -67,13 +67,7 @@ export class V2Dialect implements Dialect {
   writeParams(method: string, params: unknown): unknown {
     const checked = v1Codec().writeParams<Record<string, unknown>>(method, params);
     if (method === 'session/request_permission') {
-      const { toolCall, ...request } = checked as RequestPermissionRequest;
-      const subject = { type: 'tool_call', toolCall: toV2ToolCall(toolCall) };
-      return v2Codec().writeParams(method, {
-        ...request,
-        title: toolCall.title || 'Allow this?',
-        subject,
-      });
+      return v2Codec().writeParams(method, toV2Permission(checked as RequestPermissionRequest));
     }
     const form = method === 'elicitation/create' && checked.requestedSchema;
     const requestedSchema = isRecord(form) && { type: 'object', properties: {}, ...form };

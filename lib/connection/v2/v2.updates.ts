@@ -4,6 +4,7 @@ import { isAbsolutePath } from '../../protocol/absolute-path.js';
 import type {
   AvailableCommand,
   ContentBlock,
+  RequestPermissionRequest,
   SessionConfigOption,
   SessionUpdate,
   ToolCallContent,
@@ -53,8 +54,13 @@ export function toV2Update(update: SessionUpdate, messageId?: string): object | 
   }
 }
 
+export function toV2Permission({ toolCall, ...request }: RequestPermissionRequest): object {
+  const subject = { type: 'tool_call', toolCall: toV2ToolCall(toolCall) };
+  return { ...request, title: toolCall.title || 'Allow this?', subject };
+}
+
 /** A call starts as pending and never returns there (V2-37), so an update leaves that out. */
-export function toV2ToolCall(call: ToolCallUpdate): object {
+function toV2ToolCall(call: ToolCallUpdate): object {
   const status = call.status === 'pending' ? undefined : call.status;
   return { ...call, status, content: call.content?.map(toV2ToolContent) };
 }

@@ -1,0 +1,86 @@
+import type * as v2 from '@agentclientprotocol/sdk/experimental/v2';
+import type * as acp from '../../protocol/types.js';
+import type { Entity, SessionMemory } from './entity.memory.js';
+import { toBlocks } from './v2.shapes.js';
+
+/** A turn with more of the agent's messages than this keeps its text as it was streamed. */
+const MAX_TURN_MESSAGES = 10_000;
+
+export type ChunkKind = 'user_message_chunk' | 'agent_message_chunk' | 'agent_thought_chunk';
+
+interface Message extends Entity {
+  text: string;
+  /** How many of its blocks are not text. */
+  others: number;
+}
+
+/** One session's messages as chunks, which unlike version 2's upserts can only add. */
+export class V2Messages {
+  private said?: Set<string>;
+  private wasRewritten = false;
+
+  constructor(private readonly memory: SessionMemory) {}
+
+  beginTurn(): void {
+    this.said = new Set();
+    this.wasRewritten = false;
+  }
+
+  /** The turn's text, if the agent has taken some back, so that its chunks no longer add up to it. */
+  endTurn(): string | undefined {
+    const { said } = this;
+    this.said = undefined;
+    if (!said || !this.wasRewritten) return undefined;
+    const messages = [...said].map((id) => this.memory.find<Message>('agent_message_chunk', id));
+    return messages.every(Boolean) ? messages.map((one) => one?.text).join('') : undefined;
+  }
+
+  has(kind: ChunkKind, messageId: string): boolean {
+    return this.memory.find(kind, messageId) !== undefined;
+  }
+
+  append(kind: ChunkKind, chunk: v2.ContentChunk): acp.SessionUpdate[] {
+    const blocks = toBlocks([chunk.content]);
+    const { text, others } = this.messageOf(kind, chunk.messageId);
+    const added = measure(blocks);
+    this.set(kind, chunk.messageId, text + added.text, others + added.others);
+    return blocks.map((content) => ({ ...chunk, sessionUpdate: kind, content }));
+  }
+
+  /** Content that goes on from what was sent gives the rest; any other is given whole. */
+  upsert(kind: ChunkKind, { messageId, content }: v2.AgentMessage): acp.SessionUpdate[] {
+    const sent = this.messageOf(kind, messageId);
+    let blocks = toBlocks(content ?? []);
+    const { text, others } = content === undefined ? sent : measure(blocks);
+    if (text.startsWith(sent.text) && others >= sent.others) blocks = after(sent, blocks);
+    else if (kind === 'agent_message_chunk') this.wasRewritten = true;
+    this.set(kind, messageId, text, others);
+    return blocks.map((block) => ({ sessionUpdate: kind, messageId, content: block }));
+  }
+
+  private messageOf(kind: ChunkKind, id: string): Message {
+    return this.memory.find<Message>(kind, id) ?? { text: '', others: 0, size: 0 };
+  }
+
+  private set(kind: ChunkKind, id: string, text: string, others: number): void {
+    this.memory.keep<Message>(kind, id, { text, others, size: 0 }, text.length);
+    if (kind === 'agent_message_chunk' && this.said && this.said.add(id).size > MAX_TURN_MESSAGES) {
+      this.said = undefined;
+    }
+  }
+}
+
+function measure(blocks: readonly acp.ContentBlock[]): Omit<Message, 'size'> {
+  const texts = blocks.filter((block) => block.type === 'text');
+  return { text: texts.map(({ text }) => text).join(''), others: blocks.length - texts.length };
+}
+
+function after(sent: Message, blocks: readonly acp.ContentBlock[]): acp.ContentBlock[] {
+  let [chars, others] = [sent.text.length, sent.others];
+  return blocks.flatMap((block): acp.ContentBlock[] => {
+    if (block.type !== 'text') return others-- > 0 ? [] : [block];
+    const text = block.text.slice(Math.max(chars, 0));
+    chars -= block.text.length;
+    return text ? [{ ...block, text }] : [];
+  });
+}

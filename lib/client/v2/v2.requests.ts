@@ -1,0 +1,43 @@
+// From the client's requests, in version 1's names and shapes, to version 2's.
+import { CapabilityError } from '../../protocol/errors.js';
+import type { McpServer } from '../../protocol/types.js';
+import { v2Codec } from '../../protocol/v2.codec.js';
+
+const RENAMED = new Map([
+  ['authenticate', 'auth/login'],
+  ['logout', 'auth/logout'],
+  ['session/load', 'session/resume'],
+]);
+
+/** The members that need translating, of whichever method has them. */
+interface Params {
+  mcpServers?: object[];
+  replayFrom?: object;
+  type?: string;
+}
+
+export function methodFor(method: string): string {
+  return RENAMED.get(method) ?? method;
+}
+
+/**
+ * @param stdioMcp Whether the agent advertises stdio MCP servers, as in version 1 every agent must.
+ * @throws SchemaError, CapabilityError
+ */
+export function writeParams(method: string, given: unknown, stdioMcp: boolean): unknown {
+  if (method.startsWith('_')) return given;
+  if (!v2Codec().has(methodFor(method))) {
+    const message = `${method} was not sent: protocol version 2 has no such method`;
+    throw new CapabilityError(method, message);
+  }
+  const params = { ...(given as Params) };
+  if (method === 'session/load') params.replayFrom = { type: 'start' };
+  if (method === 'session/set_config_option') params.type ??= 'id';
+  params.mcpServers &&= (params.mcpServers as McpServer[]).map((server) => {
+    if ('type' in server) return server;
+    if (stdioMcp) return { ...server, type: 'stdio' };
+    const message = `${method} was not sent: the agent does not advertise session.mcp.stdio`;
+    throw new CapabilityError('session.mcp.stdio', message);
+  });
+  return v2Codec().writeParams(methodFor(method), params);
+}

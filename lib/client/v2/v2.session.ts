@@ -1,0 +1,71 @@
+import { randomUUID } from 'node:crypto';
+import type * as v2 from '@agentclientprotocol/sdk/experimental/v2';
+import type * as acp from '../../protocol/types.js';
+import { SessionMemory, type EntityMemory } from './entity.memory.js';
+import type { V2Messages } from './v2.messages.js';
+import { textContent } from './v2.shapes.js';
+import { V2Turns, type TurnLink } from './v2.turns.js';
+import type { Known, KnownUpdate } from './v2.types.js';
+import { V2Updates } from './v2.updates.js';
+
+/** What a session needs of its connection. */
+export interface SessionLink extends Omit<TurnLink, 'messages'> {
+  readonly memory: EntityMemory;
+  readonly takesPlans: boolean;
+  deliver(update: acp.SessionUpdate, bytes: number): void;
+}
+
+/** What the client keeps of one session in order to retell it as version 1 would. */
+export class V2Session {
+  readonly turns: V2Turns;
+  private updates: V2Updates;
+
+  constructor(private readonly link: SessionLink) {
+    this.updates = this.startOver();
+    this.turns = new V2Turns({ ...link, messages: (): V2Messages => this.updates.messages });
+  }
+
+  /** A replay rebuilds the history, and is not merged into it (CLI-15). */
+  replaying(): void {
+    this.updates = this.startOver();
+    this.turns.replaying();
+  }
+
+  receive(update: KnownUpdate, bytes: number): void {
+    const deliver = (): void => {
+      for (const one of this.updates.translate(update, bytes)) this.link.deliver(one, bytes);
+    };
+    if (update.sessionUpdate === 'state_update') this.turns.state(update);
+    else if (
+      update.sessionUpdate === 'user_message' ||
+      update.sessionUpdate === 'user_message_chunk'
+    ) {
+      this.turns.userMessage(update.messageId, deliver);
+    } else deliver();
+  }
+
+  /** Version 1 asks only about tool calls, so any other subject is made into one. */
+  readPermission(request: v2.RequestPermissionRequest): acp.RequestPermissionRequest {
+    const { sessionId, title, description, options, _meta } = request;
+    const upsert = this.updates.toolCalls.upsertOf(request);
+    if (upsert?.sessionUpdate === 'tool_call') this.link.deliver(upsert, 0);
+    const toolCall: acp.ToolCallUpdate & { sessionUpdate?: string } = {
+      ...(upsert ?? standIn(request)),
+    };
+    delete toolCall.sessionUpdate;
+    toolCall.title ||= title;
+    if (description) toolCall.content = [textContent(description), ...(toolCall.content ?? [])];
+    return { sessionId, toolCall, options: options as acp.PermissionOption[], _meta };
+  }
+
+  private startOver(): V2Updates {
+    return new V2Updates(new SessionMemory(this.link.memory), this.link.takesPlans);
+  }
+}
+
+function standIn(request: v2.RequestPermissionRequest): acp.ToolCallUpdate {
+  const subject = request.subject as Known<v2.RequestPermissionSubject, 'type'> | undefined;
+  if (subject?.type !== 'command') return { toolCallId: randomUUID(), rawInput: subject };
+  const { toolCallId, command, cwd } = subject;
+  return { toolCallId: toolCallId ?? randomUUID(), kind: 'execute', rawInput: { command, cwd } };
+}
