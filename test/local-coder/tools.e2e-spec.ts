@@ -23,11 +23,12 @@ describe("the local coder's file tools", () => {
 
   it('edit only where there is exactly one match, keeping CRLF', async () => {
     const files = { a: '\uFEFFaaa\r\nb\r\n' };
-    const { use, read, asked } = await startCoder('ollama', [], { files });
+    const { use, read, asked, updates } = await startCoder('ollama', [], { files });
     const edit = (old_text: string) => use('edit', { path: 'a', old_text, new_text: 'x\ny' });
 
     expect(await edit('aa')).toContain('more than once');
     expect(await edit('z')).toContain('is not in a');
+    expect(JSON.stringify(updates)).toContain('old_text is not in a');
     expect(asked).toEqual([]);
     await edit('a\nb');
     expect(read('a')).toBe('\uFEFFaax\r\ny\r\n');

@@ -23,6 +23,8 @@ export class AppModule {
           protocolVersions: [1, 2],
           // Files and commands go through the editor, or to this machine if the editor offers none.
           localWorkspace: true,
+          // The user owns this process, so they may see why a tool failed.
+          exposeErrors: true,
         }),
         AcpAiModule.forRoot({ contextSize: config.contextSize, maxSteps: 25 }),
       ],
