@@ -2,6 +2,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
 import { createBackend } from '../../sample/06-local-coder/src/backends/backend.factory.js';
 import { parseConfig } from '../../sample/06-local-coder/src/config/coder.config.js';
+import { readEnvironment } from '../../sample/06-local-coder/src/config/environment.js';
 import { spawnNode } from '../support/process.js';
 import { envFor, main, openCoder, project } from './coder.js';
 import { BACKENDS, startModel } from './model.server.js';
@@ -52,6 +53,23 @@ describe("the local coder's configuration", () => {
     expect({ code, stdout }).toEqual({ code: 1, stdout: '' });
     expect(stderr.match(/(?<=^ {2})\w+/gm)).toEqual(Object.keys(bad));
     expect(stderr).not.toContain('hunter2');
+  });
+
+  it("does not let a project's .env lead the user's key to another machine", () => {
+    const read = (url: string, own: Record<string, string>) => () =>
+      readEnvironment(`${project({ '.env': `LLM_BASE_URL=${url}` })}/.env`, own);
+    const key = { LLM_API_KEY: 'secret' };
+
+    for (const url of [
+      'https://models.invalid',
+      'localhost.invalid',
+      'localhost:1@models.invalid',
+    ]) {
+      expect(read(url, key)).toThrow('Set both in one place');
+      expect(read(url, {})()).toEqual({ LLM_BASE_URL: url });
+      expect(read(url, { ...key, LLM_BASE_URL: 'mine' })().LLM_BASE_URL).toBe('mine');
+    }
+    expect(read('http://localhost:8080/v1', key)()).toMatchObject(key);
   });
 
   it('refuses settings that do not go together', () => {
