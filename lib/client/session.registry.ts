@@ -1,4 +1,4 @@
-import type { SessionNotification, SessionUpdate } from '../protocol/types.js';
+import type { SessionNotification } from '../protocol/types.js';
 import type { AcpClientHandlers } from './client.handlers.js';
 import { messageOf, type ClientSettings } from './client.options.js';
 import { SessionState } from './session.state.js';
