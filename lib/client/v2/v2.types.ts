@@ -1,19 +1,21 @@
 // Types only, so that naming them loads nothing of version 2.
 import type { SessionUpdate } from '@agentclientprotocol/sdk/experimental/v2';
 
-/**
- * An update as protocol version 2 has it. In an upsert a field that is left out stays as it was,
- * `null` clears it, and a value replaces it. Kinds and values of later drafts come through too.
- * @experimental
- */
-export type V2SessionUpdate = SessionUpdate;
-
-/** The updates whose kind this draft defines, which `sessionUpdate` does narrow. */
-export type KnownUpdate = Known<V2SessionUpdate, 'sessionUpdate'>;
-
-/** An open union without its fallback. */
+/** An open union without its fallbacks, which would keep its tag from narrowing it. */
 export type Known<Union, Tag extends keyof Union> = Union extends unknown
   ? '_custom' extends Union[Tag]
     ? never
     : Union
   : never;
+
+/** The updates whose kind this draft defines. */
+export type KnownUpdate = Known<SessionUpdate, 'sessionUpdate'>;
+
+/**
+ * An update as protocol version 2 has it. In an upsert a field that is left out stays as it was,
+ * `null` clears it, and a value replaces it. Kinds of later drafts come through too, so give a
+ * `switch` on `sessionUpdate` a default.
+ * @experimental
+ */
+export type V2SessionUpdate =
+  KnownUpdate | { sessionUpdate: `_${string}`; [field: string]: unknown };
