@@ -75,9 +75,9 @@ export class V2Dialect implements ClientDialect {
   }
 
   receive(notification: unknown, bytes: number): void {
-    const { sessionId, update } = notification as v2.UpdateSessionNotification;
+    const { sessionId, update } = notification as { sessionId: string; update: KnownUpdate };
     this.link.sessions.tellV2(update, sessionId);
-    this.sessionOf(sessionId).receive(update as KnownUpdate, bytes);
+    this.sessionOf(sessionId).receive(update, bytes);
   }
 
   closed(error?: Error): void {
