@@ -23,9 +23,10 @@ const LAYERS = {
     'stores',
     'transports',
   ],
-  fastify: [...CORE, 'connection', 'discovery', 'module', 'pipeline', 'transports'],
+  playground: [],
+  fastify: [...CORE, 'connection', 'discovery', 'module', 'pipeline', 'playground', 'transports'],
   client: [...CORE, 'transports', 'workspace'],
-  cli: [...CORE, 'client', 'transports'],
+  cli: [...CORE, 'client', 'playground', 'transports'],
 };
 // What lib/ai may import besides lib/index.ts. None of these touches a connection or a session.
 const PURE_HELPERS = [

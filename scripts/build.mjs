@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { build } from 'esbuild';
+import { buildPlayground } from './build-playground.mjs';
 import './generate-schemas.mjs';
 
 const { bin, exports } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -15,6 +16,7 @@ const common = {
   logLevel: 'warning',
 };
 
+await buildPlayground();
 rmSync('dist', { recursive: true, force: true });
 
 if (!process.argv.includes('--no-types')) {

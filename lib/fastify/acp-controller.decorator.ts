@@ -22,6 +22,12 @@ export interface AcpControllerOptions extends Pick<ControllerOptions, 'version' 
   readonly path?: string;
   /** Needed only if the app has several agents. */
   readonly agent?: Type;
+  /**
+   * Serves a page at `<path>/playground` that talks to the agent. The page holds no data and
+   * passes no guard; its connection passes them all.
+   * @defaultValue `false`
+   */
+  readonly playground?: boolean;
 }
 
 /**
@@ -40,6 +46,7 @@ export function AcpController(pathOrOptions: string | AcpControllerOptions = {})
   const {
     path = 'acp',
     agent,
+    playground,
     ...routing
   }: AcpControllerOptions = typeof pathOrOptions === 'string'
     ? { path: pathOrOptions }
@@ -57,7 +64,7 @@ export function AcpController(pathOrOptions: string | AcpControllerOptions = {})
     const descriptor = { value: serveAcp, writable: true, configurable: true };
     Object.defineProperty(prototype, HANDLER, descriptor);
     Reflect.defineMetadata('design:paramtypes', [Object, Object], prototype, HANDLER);
-    Reflect.defineMetadata(ROUTE_CONFIG_METADATA, { acp: true }, serveAcp);
+    Reflect.defineMetadata(ROUTE_CONFIG_METADATA, { acp: true, playground }, serveAcp);
     Req()(prototype, HANDLER, 0);
     Res()(prototype, HANDLER, 1);
     // One route for all verbs, so that the wrong one gets 405 rather than 404.

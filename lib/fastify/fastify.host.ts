@@ -5,7 +5,7 @@ import {
   type OnModuleDestroy,
   type Type,
 } from '@nestjs/common';
-import { HttpAdapterHost, ModulesContainer } from '@nestjs/core';
+import { ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { principalIdOf } from '../connection/identity.js';
 import { AcpDefinitionError } from '../discovery/definition.error.js';
 import { ACP_OPTIONS, type ResolvedOptions } from '../module/acp.options.js';
@@ -13,6 +13,7 @@ import { AcpServer } from '../module/acp.server.js';
 import type { RemoteAgent } from '../transports/remote/remote.server.js';
 import type { FastifyBridge } from './fastify.bridge.js';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from './fastify.types.js';
+import { PlaygroundRoutes } from './playground.routes.js';
 import { UnparsedBodies } from './unparsed.body.js';
 
 export const CONTROLLER_METADATA = 'acp:controller';
@@ -29,6 +30,7 @@ export interface ControllerMetadata {
 export class FastifyHost implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly urls: string[] = [];
   private readonly bodies = new UnparsedBodies();
+  private readonly playgrounds = new PlaygroundRoutes();
   private fastify?: FastifyInstance;
   private bridge?: FastifyBridge;
 
@@ -37,6 +39,7 @@ export class FastifyHost implements OnApplicationBootstrap, OnModuleDestroy {
     @Inject(ModulesContainer) private readonly modules: ModulesContainer,
     @Inject(AcpServer) private readonly server: AcpServer,
     @Inject(ACP_OPTIONS) private readonly options: ResolvedOptions,
+    @Inject(ApplicationConfig) private readonly config: ApplicationConfig,
   ) {
     // Routes are registered before any lifecycle hook runs; a testing module gets its adapter late.
     this.watchRoutes();
@@ -73,11 +76,13 @@ export class FastifyHost implements OnApplicationBootstrap, OnModuleDestroy {
   private watchRoutes(): void {
     const { httpAdapter } = this.adapterHost;
     if (this.fastify || httpAdapter?.getType() !== 'fastify') return;
-    this.fastify = httpAdapter.getInstance<FastifyInstance>();
-    this.fastify.addHook('onRoute', (route) => {
+    const fastify = (this.fastify = httpAdapter.getInstance<FastifyInstance>());
+    fastify.addHook('onRoute', (route) => {
       if (!route.config?.acp) return;
       this.urls.push(route.url);
       this.bodies.leaveUnparsed(route);
+      if (route.config.playground !== true) return;
+      this.playgrounds.add(fastify, route, this.config.getVersioning());
     });
   }
 

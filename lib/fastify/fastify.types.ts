@@ -19,6 +19,7 @@ export interface FastifyRequest {
 export interface FastifyReply {
   readonly raw: ServerResponse;
   getHeaders(): OutgoingHttpHeaders;
+  headers(values: OutgoingHttpHeaders): unknown;
   hijack(): unknown;
 }
 
@@ -33,7 +34,8 @@ export type RequestHook = (request: FastifyRequest, reply: FastifyReply, done: D
 
 export interface FastifyRoute {
   readonly url: string;
-  readonly config?: { readonly acp?: unknown };
+  readonly config?: { readonly acp?: unknown; readonly playground?: unknown };
+  readonly constraints?: { readonly version?: unknown };
   preParsing?: PreParsingHook | PreParsingHook[];
   preValidation?: RequestHook | RequestHook[];
 }
@@ -41,5 +43,6 @@ export interface FastifyRoute {
 export interface FastifyInstance {
   readonly server: Server;
   addHook(name: 'onRoute', hook: (route: FastifyRoute) => void): unknown;
+  get(url: string, handler: (request: FastifyRequest, reply: FastifyReply) => Promise<string>): unknown;
   routing(request: IncomingMessage, response: ServerResponse): void;
 }

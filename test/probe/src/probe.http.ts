@@ -32,7 +32,7 @@ class TokenGuard implements CanActivate {
   }
 }
 
-@AcpController('acp')
+@AcpController({ path: 'acp', playground: true })
 @UseGuards(TokenGuard)
 class ProbeController {}
 
