@@ -16,10 +16,18 @@ export default defineConfig(
   },
   {
     // Source is held to the rules that need types; tests are not annotated.
-    files: ['lib/**/*.ts', 'sample/*/src/**/*.ts', 'test/probe/src/**/*.ts', 'bench/src/*.ts', 'playground/**/*.{ts,tsx}'],
+    files: [
+      'lib/**/*.ts',
+      'sample/*/src/**/*.ts',
+      'test/probe/src/**/*.ts',
+      'bench/src/*.ts',
+      'playground/**/*.{ts,tsx}',
+    ],
     ignores: ['**/*spec.ts'],
     extends: [tseslint.configs.recommendedTypeChecked],
-    languageOptions: { parserOptions: { project: ['tsconfig.source.json', 'playground/tsconfig.json'] } },
+    languageOptions: {
+      parserOptions: { project: ['tsconfig.source.json', 'playground/tsconfig.json'] },
+    },
     rules: {
       '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }],
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],

@@ -23,6 +23,7 @@ const CHAT = {
   login: { type: 'string' },
   v2: { type: 'boolean' },
   quiet: { type: 'boolean', short: 'q' },
+  web: { type: 'boolean' },
 } as const;
 
 /** The command line cannot be followed. */
@@ -40,6 +41,7 @@ export interface ChatCommand {
   /** Whether the draft protocol version 2 is offered too. */
   readonly v2?: boolean;
   readonly quiet?: boolean;
+  readonly web?: boolean;
   readonly trace?: boolean;
 }
 
@@ -78,6 +80,8 @@ function parseChat(all: string[]): ChatCommand | HelpCommand {
   }
   if (command && values.header) throw new Error('--header is for a URL, not a command');
   if (values.prompt?.trim() === '') throw new Error('--prompt is empty');
+  const clash = (['prompt', 'permissions', 'login'] as const).find((name) => name in values);
+  if (values.web && clash) throw new Error(`--${clash} is for the terminal, not for --web`);
 
   // A spawned agent runs as this user, so it gains nothing that it does not have already.
   const local = Boolean(command || values.local);

@@ -26,6 +26,7 @@ Options:
       --local                 Let a remote agent use files and run commands here
       --login METHOD          Log in first, by one of the agent's auth methods
       --v2                    Offer the draft protocol version 2 (experimental)
+      --web                   Talk in a browser: print a link to the playground
   -q, --quiet                 Hide a spawned agent's stderr
 ${HEADER}
 

@@ -7,6 +7,9 @@ import { printable } from './terminal.text.js';
 async function run(argv: string[]): Promise<number> {
   try {
     const command = parseCommand(argv);
+    if (command.name === 'chat' && command.web) {
+      return await (await import('./web.command.js')).web(command);
+    }
     if (command.name === 'chat') return await (await import('./chat.command.js')).chat(command);
     if (command.name === 'bridge') {
       return await (await import('./bridge.command.js')).bridge(command);

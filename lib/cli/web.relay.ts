@@ -99,7 +99,8 @@ export class WebRelay {
   }
 
   private toPage(text: string): void {
-    if (this.page.bufferedAmount > MAX_UNREAD_BYTES) return this.fail('the page has stopped reading');
+    if (this.page.bufferedAmount > MAX_UNREAD_BYTES)
+      return this.fail('the page has stopped reading');
     this.trace('received', text);
     this.page.send(text);
   }

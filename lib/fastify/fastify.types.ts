@@ -43,6 +43,9 @@ export interface FastifyRoute {
 export interface FastifyInstance {
   readonly server: Server;
   addHook(name: 'onRoute', hook: (route: FastifyRoute) => void): unknown;
-  get(url: string, handler: (request: FastifyRequest, reply: FastifyReply) => Promise<string>): unknown;
+  get(
+    url: string,
+    handler: (request: FastifyRequest, reply: FastifyReply) => Promise<string>,
+  ): unknown;
   routing(request: IncomingMessage, response: ServerResponse): void;
 }

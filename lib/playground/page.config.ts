@@ -17,5 +17,4 @@ export interface RelayGrant {
 
 /** The agent's calls that a page cannot answer by itself, and passes on to `chat --web`. */
 export type LocalMethod =
-  | `fs/${'read' | 'write'}_text_file`
-  | `terminal/${'create' | 'output' | 'kill' | 'release'}`;
+  `fs/${'read' | 'write'}_text_file` | `terminal/${'create' | 'output' | 'kill' | 'release'}`;

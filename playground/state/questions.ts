@@ -1,4 +1,8 @@
-import type { AcpClientHandlers, FormRequest, UrlRequest } from '../../lib/client/client.handlers.js';
+import type {
+  AcpClientHandlers,
+  FormRequest,
+  UrlRequest,
+} from '../../lib/client/client.handlers.js';
 import type { PermissionAnswer } from '../../lib/client/permission.answer.js';
 import type * as acp from '../../lib/protocol/types.js';
 
@@ -9,7 +13,11 @@ export interface Asked<Kind, Request, Answer> {
   readonly answer: (answer: Answer) => void;
 }
 
-export type PermissionQuestion = Asked<'permission', acp.RequestPermissionRequest, PermissionAnswer>;
+export type PermissionQuestion = Asked<
+  'permission',
+  acp.RequestPermissionRequest,
+  PermissionAnswer
+>;
 export type FormQuestion = Asked<'form', FormRequest, acp.CreateElicitationResponse>;
 export type UrlQuestion = Asked<'url', UrlRequest, acp.CreateElicitationResponse>;
 export type Question = PermissionQuestion | FormQuestion | UrlQuestion;

@@ -54,7 +54,10 @@ export class Transcript {
         this.usage = update;
         return;
       case 'notice':
-        return this.note(update.severity, [update.title, update.description].filter(Boolean).join(': '));
+        return this.note(
+          update.severity,
+          [update.title, update.description].filter(Boolean).join(': '),
+        );
     }
   }
 
@@ -78,7 +81,9 @@ export class Transcript {
       this.tools.set(toolCallId, entry);
       this.add(entry);
     }
-    const given = Object.entries(update).filter(([, value]) => value !== null && value !== undefined);
+    const given = Object.entries(update).filter(
+      ([, value]) => value !== null && value !== undefined,
+    );
     entry.call = { ...entry.call, ...Object.fromEntries(given) };
   }
 

@@ -13,8 +13,15 @@ import { Sessions } from './sessions.js';
 /** Below this, as in style.css, a side panel takes the place of the chat. */
 const WIDE = matchMedia('(min-width: 1000px)');
 const DARK = matchMedia('(prefers-color-scheme: dark)');
-const STATUSES = { connecting: 'Connecting…', connected: 'Connected', disconnected: 'Disconnected' };
-const usualPanels = (): Record<'sessions' | 'inspector', boolean> => ({ sessions: WIDE.matches, inspector: WIDE.matches });
+const STATUSES = {
+  connecting: 'Connecting…',
+  connected: 'Connected',
+  disconnected: 'Disconnected',
+};
+const usualPanels = (): Record<'sessions' | 'inspector', boolean> => ({
+  sessions: WIDE.matches,
+  inspector: WIDE.matches,
+});
 
 export function App({ playground }: { playground: Playground }): JSX.Element {
   const { status, client, transcript, agentName, config } = playground;
@@ -39,14 +46,22 @@ export function App({ playground }: { playground: Playground }): JSX.Element {
     remember('theme', next);
     setTheme(next);
   }
-  const connection = !config.relayed && <button onClick={() => setChoosing(true)}>Connection</button>;
+  const connection = !config.relayed && (
+    <button onClick={() => setChoosing(true)}>Connection</button>
+  );
 
   return (
     <div class="app">
       <header class="bar">
-        <IconButton icon="menu" label="Sessions" expanded={panels.sessions} onClick={() => toggle('sessions')} />
+        <IconButton
+          icon="menu"
+          label="Sessions"
+          expanded={panels.sessions}
+          onClick={() => toggle('sessions')}
+        />
         <h1>
-          {client ? agentName : 'ACP playground'} <small class="muted">{client?.agentInfo?.version}</small>
+          {client ? agentName : 'ACP playground'}{' '}
+          <small class="muted">{client?.agentInfo?.version}</small>
         </h1>
         <span class={`status ${status}`} role="status">
           <span>{STATUSES[status]}</span>
@@ -54,7 +69,12 @@ export function App({ playground }: { playground: Playground }): JSX.Element {
         <span class="grow" />
         {connection}
         <IconButton icon="theme" label="Switch theme" onClick={switchTheme} />
-        <IconButton icon="code" label="Inspector" expanded={panels.inspector} onClick={() => toggle('inspector')} />
+        <IconButton
+          icon="code"
+          label="Inspector"
+          expanded={panels.inspector}
+          onClick={() => toggle('inspector')}
+        />
       </header>
       {status === 'disconnected' && (
         <div class="banner row" role="alert">
@@ -65,7 +85,9 @@ export function App({ playground }: { playground: Playground }): JSX.Element {
         </div>
       )}
       <div class="columns">
-        {panels.sessions && <Sessions playground={playground} onPick={() => WIDE.matches || toggle('sessions')} />}
+        {panels.sessions && (
+          <Sessions playground={playground} onPick={() => WIDE.matches || toggle('sessions')} />
+        )}
         <main>
           <Conversation key={playground.session?.id} playground={playground} />
           <div class="dock">
@@ -75,7 +97,9 @@ export function App({ playground }: { playground: Playground }): JSX.Element {
         </main>
         {panels.inspector && <Inspector playground={playground} />}
       </div>
-      {isChoosing && <ConnectionDialog playground={playground} onClose={() => setChoosing(false)} />}
+      {isChoosing && (
+        <ConnectionDialog playground={playground} onClose={() => setChoosing(false)} />
+      )}
     </div>
   );
 }

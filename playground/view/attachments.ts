@@ -1,7 +1,7 @@
 import type { ContentBlock } from '../../lib/protocol/types.js';
 
-/** Their base64 has to fit in one message of `http.maxMessageBytes`, with room for the text. */
-const MAX_BYTES = 5 * 1024 * 1024;
+/** Their base64 has to fit in one message of the default `http.maxMessageBytes`, with room for the text. */
+const MAX_BYTES = 10 * 1024 * 1024;
 
 export interface Attachment {
   readonly file: File;

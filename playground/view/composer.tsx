@@ -19,13 +19,19 @@ export function Composer({ playground }: { playground: Playground }): JSX.Elemen
   const chooser = useRef<HTMLInputElement>(null);
 
   const typed = cursor === undefined ? undefined : /^\/(\S*)$/.exec(text)?.[1].toLowerCase();
-  const commands = session?.commands.filter(({ name }) => typed !== undefined && name.toLowerCase().startsWith(typed)) ?? [];
+  const commands =
+    session?.commands.filter(
+      ({ name }) => typed !== undefined && name.toLowerCase().startsWith(typed),
+    ) ?? [];
   const active = Math.min(cursor ?? 0, commands.length - 1);
   const takesImages = playground.can('promptCapabilities.image');
   const canSend = session && playground.isReady && !isRunning && (text.trim() || images.length > 0);
 
   useLayoutEffect(() => input.current?.focus(), []);
-  useLayoutEffect(() => document.getElementById(`command-${active}`)?.scrollIntoView({ block: 'nearest' }), [active]);
+  useLayoutEffect(
+    () => document.getElementById(`command-${active}`)?.scrollIntoView({ block: 'nearest' }),
+    [active],
+  );
 
   function send(): void {
     if (!canSend) return;
@@ -67,10 +73,19 @@ export function Composer({ playground }: { playground: Playground }): JSX.Elemen
   }
 
   return (
-    <div class="composer" onDragOver={(event) => event.preventDefault()} onDrop={(event) => attach(event.dataTransfer?.files, event)}>
+    <div
+      class="composer"
+      onDragOver={(event) => event.preventDefault()}
+      onDrop={(event) => attach(event.dataTransfer?.files, event)}
+    >
       <ul id="commands" role="listbox" aria-label="Commands" hidden={commands.length === 0}>
         {commands.map((command, index) => (
-          <li id={`command-${index}`} role="option" aria-selected={index === active} onClick={() => complete(command)}>
+          <li
+            id={`command-${index}`}
+            role="option"
+            aria-selected={index === active}
+            onClick={() => complete(command)}
+          >
             <code>/{command.name}</code> <i class="muted">{command.input?.hint}</i>
             <span class="muted grow">{command.description}</span>
           </li>
@@ -80,7 +95,11 @@ export function Composer({ playground }: { playground: Playground }): JSX.Elemen
         {images.map((image) => (
           <div>
             <Block block={image.block} />
-            <IconButton icon="close" label={`Remove ${image.file.name}`} onClick={() => setImages(images.filter((one) => one !== image))} />
+            <IconButton
+              icon="close"
+              label={`Remove ${image.file.name}`}
+              onClick={() => setImages(images.filter((one) => one !== image))}
+            />
           </div>
         ))}
       </div>
@@ -99,14 +118,23 @@ export function Composer({ playground }: { playground: Playground }): JSX.Elemen
         aria-activedescendant={active < 0 ? undefined : `command-${active}`}
         placeholder={`Message ${playground.agentName}`}
         onKeyDown={onKeyDown}
-        onPaste={(event) => event.clipboardData?.types.includes('text/plain') || attach(event.clipboardData?.files, event)}
+        onPaste={(event) =>
+          event.clipboardData?.types.includes('text/plain') ||
+          attach(event.clipboardData?.files, event)
+        }
         onInput={(event) => {
           setText(event.currentTarget.value);
           setCursor(0);
         }}
       />
       <div class="row">
-        {takesImages && <IconButton icon="image" label="Attach an image" onClick={() => chooser.current?.click()} />}
+        {takesImages && (
+          <IconButton
+            icon="image"
+            label="Attach an image"
+            onClick={() => chooser.current?.click()}
+          />
+        )}
         <input
           ref={chooser}
           type="file"

@@ -5,7 +5,10 @@ import { isAbsolutePath } from '../../lib/protocol/absolute-path.js';
 import { endpointUrl, parseHeaders, type LinkChoices } from '../link/endpoint.js';
 import type { Playground } from '../state/playground.js';
 
-export function ConnectionDialog(props: { playground: Playground; onClose: () => void }): JSX.Element {
+export function ConnectionDialog(props: {
+  playground: Playground;
+  onClose: () => void;
+}): JSX.Element {
   const { playground, onClose } = props;
   const [choices, setChoices] = useState(playground.choices);
   const [problem, setProblem] = useState('');
@@ -39,8 +42,17 @@ export function ConnectionDialog(props: { playground: Playground; onClose: () =>
         <code class="muted">{endpointUrl().href}</code>
         <label class="field">
           Headers
-          <textarea rows={3} value={choices.headers} placeholder="Authorization: Bearer …" spellcheck={false} autocomplete="off" onInput={edit('headers')} />
-          <small class="muted">One on each line, kept until you reload. Cookies are sent anyway.</small>
+          <textarea
+            rows={3}
+            value={choices.headers}
+            placeholder="Authorization: Bearer …"
+            spellcheck={false}
+            autocomplete="off"
+            onInput={edit('headers')}
+          />
+          <small class="muted">
+            One on each line, kept until you reload. Cookies are sent anyway.
+          </small>
         </label>
         <label class="field">
           Transport

@@ -34,7 +34,11 @@ function draw(block: ContentBlock): JSX.Element {
     case 'audio': {
       if (!/^(image|audio)\/[\w.+-]+$/.test(block.mimeType)) break;
       const source = `data:${block.mimeType};base64,${block.data}`;
-      return block.type === 'image' ? <img src={source} alt="Attached image" /> : <audio src={source} controls />;
+      return block.type === 'image' ? (
+        <img src={source} alt="Attached image" />
+      ) : (
+        <audio src={source} controls />
+      );
     }
     case 'resource_link':
       return (

@@ -18,7 +18,9 @@ export function Conversation({ playground }: { playground: Playground }): JSX.El
   const subjectOf = ({ kind, request }: Question): Entry | undefined =>
     kind === 'permission' ? transcript.toolOf(request.toolCall.toolCallId) : undefined;
   const cardsOf = (entry?: Entry): JSX.Element[] =>
-    questions.filter((one) => subjectOf(one) === entry).map((one) => <QuestionCard key={one.number} question={one} />);
+    questions
+      .filter((one) => subjectOf(one) === entry)
+      .map((one) => <QuestionCard key={one.number} question={one} />);
   const asked = new Set(questions.map(subjectOf));
   const hidden = Math.max(0, transcript.entries.length - limit);
 
@@ -28,7 +30,8 @@ export function Conversation({ playground }: { playground: Playground }): JSX.El
         <div class="welcome">
           <h2>Talk to {playground.agentName}</h2>
           <p class="muted">
-            Send a prompt{session.commands.length > 0 && ', or type / for a command'}. The inspector shows every message on the wire.
+            Send a prompt{session.commands.length > 0 && ', or type / for a command'}. The inspector
+            shows every message on the wire.
           </p>
         </div>
       )}
@@ -67,7 +70,13 @@ export function Conversation({ playground }: { playground: Playground }): JSX.El
 
 function Message({ entry: { kind, parts } }: { entry: MessageEntry }): JSX.Element {
   const body = (): JSX.Element[] =>
-    parts.map((part) => (part instanceof StreamedText ? <Text text={part} plain={kind === 'user'} /> : <Block block={part} />));
+    parts.map((part) =>
+      part instanceof StreamedText ? (
+        <Text text={part} plain={kind === 'user'} />
+      ) : (
+        <Block block={part} />
+      ),
+    );
   if (kind === 'thought') {
     return (
       <Fold class="thought" summary="Thinking">

@@ -19,7 +19,11 @@ function linesOf(before: string, after: string): string[] {
   return [...marked('-', before), ...marked('+', after)];
 }
 
-export function Diff(props: { path: string; oldText?: string | null; newText: string }): JSX.Element {
+export function Diff(props: {
+  path: string;
+  oldText?: string | null;
+  newText: string;
+}): JSX.Element {
   const { path, oldText, newText } = props;
   const [limit, setLimit] = useState(LINES_AT_ONCE);
   return useMemo(() => {

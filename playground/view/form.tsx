@@ -21,7 +21,10 @@ export function Form({ question }: { question: FormQuestion }): JSX.Element {
   async function submit(form: HTMLFormElement): Promise<void> {
     const data = new FormData(form);
     // Inputs go by number: one that the agent named could shadow a property of the form.
-    const typed = fields.map(([name, field], index) => [name, valueOf(field, data.getAll(`f${index}`) as string[], isRequired(name))] as const);
+    const typed = fields.map(
+      ([name, field], index) =>
+        [name, valueOf(field, data.getAll(`f${index}`) as string[], isRequired(name))] as const,
+    );
     const { content, problems } = await schemaForm(schema).read(Object.fromEntries(typed));
     if (problems.length > 0) setProblems(problems);
     else question.answer({ action: 'accept', content });
@@ -40,7 +43,12 @@ export function Form({ question }: { question: FormQuestion }): JSX.Element {
       <strong>{message}</strong>
       {schema.description && <p class="muted">{schema.description}</p>}
       {fields.map(([name, field], index) => (
-        <Input name={`f${index}`} label={field.title ?? name} field={field} required={isRequired(name)} />
+        <Input
+          name={`f${index}`}
+          label={field.title ?? name}
+          field={field}
+          required={isRequired(name)}
+        />
       ))}
       {problems.length > 0 && (
         <p class="error" role="alert">
@@ -60,7 +68,12 @@ export function Form({ question }: { question: FormQuestion }): JSX.Element {
   );
 }
 
-function Input(props: { name: string; label: string; field: Field; required: boolean }): JSX.Element {
+function Input(props: {
+  name: string;
+  label: string;
+  field: Field;
+  required: boolean;
+}): JSX.Element {
   const { name, label, field, required } = props;
   const hint = field.description && <small class="muted">{field.description}</small>;
   const box = (text: string, value: string, checked: boolean): JSX.Element => (
@@ -95,7 +108,10 @@ function Input(props: { name: string; label: string; field: Field; required: boo
         <select name={name} required={required}>
           {field.default === undefined && <option value="" />}
           {choices.map(([value, title]) => (
-            <option value={value} ref={(option) => void (option && (option.defaultSelected = value === field.default))}>
+            <option
+              value={value}
+              ref={(option) => void (option && (option.defaultSelected = value === field.default))}
+            >
               {title}
             </option>
           ))}
@@ -117,13 +133,17 @@ function Input(props: { name: string; label: string; field: Field; required: boo
 
 function choicesOf(field: FieldSchema = {}): [value: string, title: string][] | undefined {
   const titled: { const: string; title?: string }[] | undefined = field.oneOf ?? field.anyOf;
-  return titled?.map((one) => [one.const, one.title ?? one.const]) ?? field.enum?.map((one) => [one, one]);
+  return (
+    titled?.map((one) => [one.const, one.title ?? one.const]) ??
+    field.enum?.map((one) => [one, one])
+  );
 }
 
 function valueOf(field: Field, values: string[], isRequired: boolean): unknown {
   const { type, format } = field;
   if (type === 'boolean') return values.length > 0;
-  if (type === 'array') return values.length > 0 || isRequired || field.default ? values : undefined;
+  if (type === 'array')
+    return values.length > 0 || isRequired || field.default ? values : undefined;
   const [text] = values;
   if (!text) return undefined;
   if (type === 'number' || type === 'integer') return Number(text);

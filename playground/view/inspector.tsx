@@ -50,12 +50,20 @@ function Capabilities({ playground: { client } }: { playground: Playground }): J
           </div>
         ))}
       </dl>
-      <Fold summary="The whole answer to initialize">{() => <Json value={client.initializeResponse} />}</Fold>
+      <Fold summary="The whole answer to initialize">
+        {() => <Json value={client.initializeResponse} />}
+      </Fold>
     </div>
   );
 }
 
-function Extensions({ playground, hidden }: { playground: Playground; hidden: boolean }): JSX.Element {
+function Extensions({
+  playground,
+  hidden,
+}: {
+  playground: Playground;
+  hidden: boolean;
+}): JSX.Element {
   const { client, session } = playground;
   const [method, setMethod] = useState('');
   const [params, setParams] = useState('{}');
@@ -66,12 +74,16 @@ function Extensions({ playground, hidden }: { playground: Playground; hidden: bo
       const name = method.trim() as ExtMethod;
       if (!name.startsWith('_')) throw new Error('The name of an extension method starts with "_"');
       const parsed = JSON.parse(params.trim() || '{}') as unknown;
-      if (typeof parsed !== 'object' || !parsed) throw new Error('The params must be a JSON object');
+      if (typeof parsed !== 'object' || !parsed)
+        throw new Error('The params must be a JSON object');
       setOutcome({ text: 'Waiting…' });
-      const value = await (how === 'request' ? client?.request(name, parsed) : client?.notify(name, parsed));
+      const value = await (how === 'request'
+        ? client?.request(name, parsed)
+        : client?.notify(name, parsed));
       setOutcome({ text: how === 'request' ? 'Result' : 'Sent', value });
     } catch (error) {
-      const value = error instanceof AcpPeerError ? { code: error.code, data: error.data } : undefined;
+      const value =
+        error instanceof AcpPeerError ? { code: error.code, data: error.data } : undefined;
       const prefix = error instanceof SyntaxError ? 'The params are not JSON: ' : '';
       setOutcome({ text: prefix + messageOf(error), value, failed: true });
     }
@@ -88,11 +100,21 @@ function Extensions({ playground, hidden }: { playground: Playground; hidden: bo
     >
       <label class="field">
         Method
-        <input value={method} placeholder="_acme/status" spellcheck={false} onInput={(event) => setMethod(event.currentTarget.value)} />
+        <input
+          value={method}
+          placeholder="_acme/status"
+          spellcheck={false}
+          onInput={(event) => setMethod(event.currentTarget.value)}
+        />
       </label>
       <label class="field">
         Params
-        <textarea rows={6} value={params} spellcheck={false} onInput={(event) => setParams(event.currentTarget.value)} />
+        <textarea
+          rows={6}
+          value={params}
+          spellcheck={false}
+          onInput={(event) => setParams(event.currentTarget.value)}
+        />
       </label>
       {session && (
         <small class="muted">

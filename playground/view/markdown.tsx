@@ -19,7 +19,9 @@ const marked = new Marked({
 const SAFE_URL = /^(https?:\/\/|mailto:)/i;
 const ALLOWED = {
   ALLOWED_TAGS:
-    'a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul'.split(' '),
+    'a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul'.split(
+      ' ',
+    ),
   ALLOWED_ATTR: ['href', 'align', 'start'],
   ADD_URI_SAFE_ATTR: ['align', 'start'],
   ALLOWED_URI_REGEXP: SAFE_URL,
@@ -32,6 +34,7 @@ const LINK = { target: '_blank', rel: 'noopener noreferrer' };
 function toNodes(text: string): Node | string {
   try {
     const nodes = DOMPurify.sanitize(marked.parse(text, { async: false }), ALLOWED);
+    if (!nodes) return text;
     for (const link of nodes.querySelectorAll('a')) Object.assign(link, LINK, { title: link.href });
     return nodes;
   } catch {

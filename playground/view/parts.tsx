@@ -22,7 +22,14 @@ export function IconButton(props: {
 }): JSX.Element {
   const { icon, label, expanded, ...rest } = props;
   return (
-    <button type="button" class="icon" title={label} aria-label={label} aria-expanded={expanded} {...rest}>
+    <button
+      type="button"
+      class="icon"
+      title={label}
+      aria-label={label}
+      aria-expanded={expanded}
+      {...rest}
+    >
       <svg viewBox="0 0 24 24" aria-hidden="true">
         <path d={ICONS[icon]} />
       </svg>
@@ -39,7 +46,11 @@ export function Fold(props: {
 }): JSX.Element {
   const [isOpen, setOpen] = useState(props.open ?? false);
   return (
-    <details class={props.class} open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details
+      class={props.class}
+      open={isOpen}
+      onToggle={(event) => setOpen(event.currentTarget.open)}
+    >
       <summary>{props.summary}</summary>
       {isOpen && props.children()}
     </details>
@@ -61,7 +72,11 @@ export function Json({ value }: { value: unknown }): JSX.Element {
 }
 
 /** Keeps its end in view as it grows, unless the user has scrolled away from there. */
-export function Follower(props: { class: string; label: string; children: ComponentChildren }): JSX.Element {
+export function Follower(props: {
+  class: string;
+  label: string;
+  children: ComponentChildren;
+}): JSX.Element {
   const box = useRef<HTMLDivElement>(null);
   const content = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {

@@ -6,7 +6,11 @@ import { SafeLink } from './markdown.js';
 // None of these takes the focus: a key that was meant for the prompt must not allow anything.
 export function QuestionCard({ question }: { question: Question }): JSX.Element {
   if (question.kind === 'permission') return <Permission question={question} />;
-  return question.kind === 'form' ? <Form question={question} /> : <PageRequest question={question} />;
+  return question.kind === 'form' ? (
+    <Form question={question} />
+  ) : (
+    <PageRequest question={question} />
+  );
 }
 
 function Permission({ question }: { question: PermissionQuestion }): JSX.Element {
@@ -14,7 +18,10 @@ function Permission({ question }: { question: PermissionQuestion }): JSX.Element
     <div class="permission row" role="group" aria-label="Permission">
       <span class="grow">The agent asks for permission</span>
       {question.request.options.map(({ optionId, name, kind }) => (
-        <button class={kind === 'allow_once' ? 'primary' : undefined} onClick={() => question.answer({ optionId })}>
+        <button
+          class={kind === 'allow_once' ? 'primary' : undefined}
+          onClick={() => question.answer({ optionId })}
+        >
           {name}
         </button>
       ))}
@@ -28,7 +35,11 @@ function PageRequest({ question: { request, answer } }: { question: UrlQuestion 
       <strong>{request.message}</strong>
       <code>{request.url}</code>
       <div class="row">
-        <SafeLink url={request.url} class="button primary" onClick={() => answer({ action: 'accept' })}>
+        <SafeLink
+          url={request.url}
+          class="button primary"
+          onClick={() => answer({ action: 'accept' })}
+        >
           Open the page
         </SafeLink>
         <button onClick={() => answer({ action: 'decline' })}>Decline</button>

@@ -29,17 +29,32 @@ export function Sessions(props: { playground: Playground; onPick: () => void }):
           const time = Date.parse(updatedAt ?? '');
           return (
             <li key={sessionId} aria-current={isCurrent}>
-              <button class="entry" title={title} disabled={!playground.can('loadSession')} onClick={() => open(info)}>
+              <button
+                class="entry"
+                title={title}
+                disabled={!playground.can('loadSession')}
+                onClick={() => open(info)}
+              >
                 <span>{title}</span>
                 {!Number.isNaN(time) && <small class="muted">{WHEN.format(time)}</small>}
               </button>
               {doomed === sessionId ? (
-                <button class="danger" ref={focus} onBlur={() => setDoomed(undefined)} onClick={() => void playground.delete(sessionId)}>
+                <button
+                  class="danger"
+                  ref={focus}
+                  onBlur={() => setDoomed(undefined)}
+                  onClick={() => void playground.delete(sessionId)}
+                >
                   Delete
                 </button>
               ) : (
                 playground.can('sessionCapabilities.delete') && (
-                  <IconButton icon="trash" label={`Delete ${title}`} disabled={!isReady} onClick={() => setDoomed(sessionId)} />
+                  <IconButton
+                    icon="trash"
+                    label={`Delete ${title}`}
+                    disabled={!isReady}
+                    onClick={() => setDoomed(sessionId)}
+                  />
                 )
               )}
             </li>
@@ -53,7 +68,9 @@ export function Sessions(props: { playground: Playground; onPick: () => void }):
       )}
       {playground.client && sessions.length === 0 && (
         <p class="muted">
-          {playground.can('sessionCapabilities.list') ? 'No sessions yet.' : 'This agent does not list its sessions.'}
+          {playground.can('sessionCapabilities.list')
+            ? 'No sessions yet.'
+            : 'This agent does not list its sessions.'}
         </p>
       )}
     </nav>

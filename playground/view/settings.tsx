@@ -4,13 +4,20 @@ import type { SessionConfigOption } from '../../lib/protocol/types.js';
 import type { Playground } from '../state/playground.js';
 
 /** The mode and option pickers. They show what the agent has confirmed. */
-export function Settings(props: { playground: Playground; session: AcpClientSession }): JSX.Element {
+export function Settings(props: {
+  playground: Playground;
+  session: AcpClientSession;
+}): JSX.Element {
   const { playground, session } = props;
   const { configOptions, modes } = session;
   const picker = (option: SessionConfigOption): JSX.Element => (
-    <Picker option={option} onPick={(value) => void playground.report(session.setConfig(option.id, value))} />
+    <Picker
+      option={option}
+      onPick={(value) => void playground.report(session.setConfig(option.id, value))}
+    />
   );
-  const hasOnlyModes = modes?.availableModes.length && !configOptions.some((one) => one.category === 'mode');
+  const hasOnlyModes =
+    modes?.availableModes.length && !configOptions.some((one) => one.category === 'mode');
   return (
     <>
       {modes && Boolean(hasOnlyModes) && (
@@ -30,21 +37,41 @@ export function Settings(props: { playground: Playground; session: AcpClientSess
   );
 }
 
-function Picker(props: { option: SessionConfigOption; onPick: (value: string | boolean) => void }): JSX.Element {
+function Picker(props: {
+  option: SessionConfigOption;
+  onPick: (value: string | boolean) => void;
+}): JSX.Element {
   const { option, onPick } = props;
   const title = option.description ?? option.name;
   if (option.type === 'boolean') {
     return (
       <label class="check" title={title}>
-        <input type="checkbox" checked={option.currentValue} onChange={(event) => onPick(event.currentTarget.checked)} />
+        <input
+          type="checkbox"
+          checked={option.currentValue}
+          onChange={(event) => onPick(event.currentTarget.checked)}
+        />
         {option.name}
       </label>
     );
   }
-  const choice = ({ value, name }: { value: string; name: string }): JSX.Element => <option value={value}>{name}</option>;
+  const choice = ({ value, name }: { value: string; name: string }): JSX.Element => (
+    <option value={value}>{name}</option>
+  );
   return (
-    <select aria-label={option.name} title={title} value={option.currentValue} onChange={(event) => onPick(event.currentTarget.value)}>
-      {option.options.map((one) => ('group' in one ? <optgroup label={one.name}>{one.options.map(choice)}</optgroup> : choice(one)))}
+    <select
+      aria-label={option.name}
+      title={title}
+      value={option.currentValue}
+      onChange={(event) => onPick(event.currentTarget.value)}
+    >
+      {option.options.map((one) =>
+        'group' in one ? (
+          <optgroup label={one.name}>{one.options.map(choice)}</optgroup>
+        ) : (
+          choice(one)
+        ),
+      )}
     </select>
   );
 }

@@ -6,7 +6,13 @@ import { Diff } from './diff.js';
 import { Fold, Follower, Json } from './parts.js';
 
 const MAX_OUTPUT_CHARS = 100_000;
-const STATUSES = { pending: 'Pending', in_progress: 'Running', completed: 'Done', failed: 'Failed', stopped: 'Stopped' };
+const STATUSES = {
+  pending: 'Pending',
+  in_progress: 'Running',
+  completed: 'Done',
+  failed: 'Failed',
+  stopped: 'Stopped',
+};
 // eslint-disable-next-line no-control-regex
 const COLOUR_CODES = /\x1b\[[\d;?]*[A-Za-z]/g;
 
@@ -19,7 +25,9 @@ export function ToolCall(props: {
   const status = isAbandoned && !isOver(call) ? 'stopped' : (call.status ?? 'pending');
   const summary = (
     <>
-      {call.kind && call.kind !== 'other' && <span class="kind">{call.kind.replace('_', ' ')}</span>}
+      {call.kind && call.kind !== 'other' && (
+        <span class="kind">{call.kind.replace('_', ' ')}</span>
+      )}
       <span class="grow">{call.title ?? call.name ?? 'Tool call'}</span>
       <span class={`status ${status}`}>{STATUSES[status]}</span>
     </>
@@ -29,12 +37,20 @@ export function ToolCall(props: {
       {call.content?.map((item) => {
         if (item.type === 'content') return <Block block={item.content} />;
         if (item.type === 'diff') return <Diff {...item} />;
-        return item.type === 'terminal' && <Terminal state={props.terminals.get(item.terminalId)} />;
+        return (
+          item.type === 'terminal' && <Terminal state={props.terminals.get(item.terminalId)} />
+        );
       })}
       {!call.content?.length &&
-        call.locations?.map(({ path, line }) => <code class="muted">{line ? `${path}:${line}` : path}</code>)}
-      {call.rawInput !== undefined && <Fold summary="Input">{() => <Json value={call.rawInput} />}</Fold>}
-      {call.rawOutput !== undefined && <Fold summary="Output">{() => <Json value={call.rawOutput} />}</Fold>}
+        call.locations?.map(({ path, line }) => (
+          <code class="muted">{line ? `${path}:${line}` : path}</code>
+        ))}
+      {call.rawInput !== undefined && (
+        <Fold summary="Input">{() => <Json value={call.rawInput} />}</Fold>
+      )}
+      {call.rawOutput !== undefined && (
+        <Fold summary="Output">{() => <Json value={call.rawOutput} />}</Fold>
+      )}
     </div>
   );
   return (

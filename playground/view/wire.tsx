@@ -4,7 +4,12 @@ import { parse, summarise, type WireLog, type WireMessage } from '../state/wire.
 import { Fold, Follower, Json } from './parts.js';
 
 const ROWS_AT_ONCE = 100;
-const TIME = new Intl.DateTimeFormat('en-GB', { hour: '2-digit', minute: '2-digit', second: '2-digit', fractionalSecondDigits: 3 });
+const TIME = new Intl.DateTimeFormat('en-GB', {
+  hour: '2-digit',
+  minute: '2-digit',
+  second: '2-digit',
+  fractionalSecondDigits: 3,
+});
 
 export function Wire({ log }: { log: WireLog }): JSX.Element {
   const [filter, setFilter] = useState('');
@@ -12,7 +17,9 @@ export function Wire({ log }: { log: WireLog }): JSX.Element {
   const found = log.find(filter, limit + 1);
 
   function download(): void {
-    const href = URL.createObjectURL(new Blob(log.toJsonLines(filter), { type: 'application/jsonl' }));
+    const href = URL.createObjectURL(
+      new Blob(log.toJsonLines(filter), { type: 'application/jsonl' }),
+    );
     Object.assign(document.createElement('a'), { href, download: 'acp-messages.jsonl' }).click();
     URL.revokeObjectURL(href);
   }
@@ -25,7 +32,14 @@ export function Wire({ log }: { log: WireLog }): JSX.Element {
   return (
     <>
       <div class="bar">
-        <input class="grow" type="search" aria-label="Filter" placeholder="Filter" value={filter} onInput={(event) => setFilter(event.currentTarget.value)} />
+        <input
+          class="grow"
+          type="search"
+          aria-label="Filter"
+          placeholder="Filter"
+          value={filter}
+          onInput={(event) => setFilter(event.currentTarget.value)}
+        />
         <button onClick={download}>Export</button>
         <button onClick={clear}>Clear</button>
       </div>
@@ -57,7 +71,8 @@ function Row({ message }: { message: WireMessage }): JSX.Element {
           {direction === 'sent' ? '→' : '←'}
         </span>
         <span class="grow" title={`${name} ${detail}`}>
-          <span class={name === 'error' ? 'error' : undefined}>{name}</span> <span class="muted">{detail}</span>
+          <span class={name === 'error' ? 'error' : undefined}>{name}</span>{' '}
+          <span class="muted">{detail}</span>
         </span>
         <time class="muted">{TIME.format(time)}</time>
       </>

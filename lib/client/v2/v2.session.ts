@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type * as v2 from '@agentclientprotocol/sdk/experimental/v2';
 import type * as acp from '../../protocol/types.js';
 import { SessionMemory, type EntityMemory } from './entity.memory.js';
@@ -65,7 +64,11 @@ export class V2Session {
 
 function standIn(request: v2.RequestPermissionRequest): acp.ToolCallUpdate {
   const subject = request.subject as Known<v2.RequestPermissionSubject, 'type'> | undefined;
-  if (subject?.type !== 'command') return { toolCallId: randomUUID(), rawInput: subject };
+  if (subject?.type !== 'command') return { toolCallId: crypto.randomUUID(), rawInput: subject };
   const { toolCallId, command, cwd } = subject;
-  return { toolCallId: toolCallId ?? randomUUID(), kind: 'execute', rawInput: { command, cwd } };
+  return {
+    toolCallId: toolCallId ?? crypto.randomUUID(),
+    kind: 'execute',
+    rawInput: { command, cwd },
+  };
 }
