@@ -142,7 +142,7 @@ describe('a stdio MCP server', () => {
 });
 
 describe.each(['http', 'sse'] as const)('an MCP server over %s', (type) => {
-  it('gets its headers, gives results and failures, and is closed with the session', async () => {
+  it('gets its headers, gives results and failures, and is closed with the session [V1-8]', async () => {
     const { server, seen, closed } = await webServer(type);
     const { session, results } = await open([server], [shout('a'), shout('bad')]);
     await session.prompt('go');

@@ -116,7 +116,7 @@ describe('the Streamable HTTP client', () => {
     expect((await session.prompt('hi')).text).toBe('<hi>');
   });
 
-  it('reopens streams that break, and the turn goes on', async () => {
+  it('reopens streams that break, and the turn goes on [CLI-20]', async () => {
     const { client, session, streams, warnings } = await setUp();
     const turn = session.prompt('wait');
     for await (const update of turn) if (update.sessionUpdate === 'agent_message_chunk') break;

@@ -48,7 +48,7 @@ describe.each(['stdio', 'http', 'ws'] as const)("with the official SDK's agent o
     expect((await client.listSessions({ cursor: ' a/=' })).nextCursor).toBe(' a/=+');
   });
 
-  it('ends the connection on a message over the limit', async () => {
+  it('ends the connection on a message over the limit [HTTP-21]', async () => {
     const { session } = await open(await target(), {}, { maxMessageBytes: 2000 });
     await expect(session.prompt('x'.repeat(3000))).rejects.toThrow('(maxMessageBytes)');
   });

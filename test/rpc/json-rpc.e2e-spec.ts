@@ -204,7 +204,10 @@ describe('envelopes', () => {
     const asking = wire.request('_ask');
     await wire.find(({ method }) => method === '_question');
     wire.input.end();
-    expect((await asking).error).toMatchObject({ code: -32603, message: /_question failed/ });
+    expect((await asking).error).toMatchObject({
+      code: -32603,
+      message: expect.stringMatching(/_question failed/),
+    });
     await closed;
   });
 });
