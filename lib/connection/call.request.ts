@@ -30,7 +30,8 @@ export class CallRequest<Params, Connection extends AcpConnection> extends AcpRe
   }
 
   get user(): unknown {
-    return this.#user ?? this.connection.principal;
+    // A session winds down after its login has ended, and must not do so as the next user.
+    return this.#user ?? (this.session?.login ?? this.connection).principal;
   }
 
   set user(user: unknown) {

@@ -20,9 +20,8 @@ export function principalIdOf(principal: unknown, { principalId }: HttpOptions):
 
 /** Who is at the other end of one connection, and so whose sessions it may see. */
 export class Identity {
-  principal: unknown;
-  /** Counts logouts and changes of user, each of which ends what was begun before it. */
-  epoch = 0;
+  /** Replaced by a logout or a change of user, each of which ends what was begun before it. */
+  login: { principal: unknown } = { principal: undefined };
   private id?: string;
   /** The principal that the latest successful `authenticate` left. */
   private confirmed: unknown;
@@ -39,6 +38,10 @@ export class Identity {
     if (fixed !== undefined) this.assume(fixed);
   }
 
+  get principal(): unknown {
+    return this.login.principal;
+  }
+
   /** Whom this connection's new sessions belong to. */
   get owner(): string {
     return this.id === undefined ? this.anonymous : `user:${this.id}`;
@@ -52,9 +55,12 @@ export class Identity {
   /** Returns whether it replaced another identity. */
   signIn(principal: unknown): boolean {
     const other = this.id !== undefined && this.id !== principalIdOf(principal, this.http);
-    if (this.fixed === undefined) this.assume(principal);
-    else if (other) throw new ForbiddenException('The connection is authenticated as another user');
-    if (other) this.epoch++;
+    if (this.fixed === undefined) {
+      if (other) this.login = { principal };
+      this.assume(principal);
+    } else if (other) {
+      throw new ForbiddenException('The connection is authenticated as another user');
+    }
     return other;
   }
 
@@ -69,12 +75,12 @@ export class Identity {
   }
 
   signOut(): void {
-    this.epoch++;
-    if (this.fixed === undefined) this.principal = this.id = this.confirmed = undefined;
+    this.login = { principal: this.fixed };
+    if (this.fixed === undefined) this.id = this.confirmed = undefined;
   }
 
   private assume(principal: unknown): void {
     this.id = principalIdOf(principal, this.http);
-    this.principal = principal;
+    this.login.principal = principal;
   }
 }

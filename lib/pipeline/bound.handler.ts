@@ -4,10 +4,10 @@ import { STATIC_CONTEXT } from '@nestjs/core/injector/constants.js';
 import type { AcpRequest } from '../context/acp-request.js';
 import { nameOf, type Host, type MethodRef } from '../discovery/agent.definition.js';
 import type { Plugins } from '../discovery/agent.explorer.js';
-import { methodOf } from '../discovery/metadata.accessor.js';
 import { EnhancerChain, settle, type Identity } from './enhancer.chain.js';
 import type { Enhancer, EnhancerKind, EnhancerResolver } from './enhancer.resolver.js';
 import { planArguments, resolveArgument, type ArgumentPlan } from './handler.arguments.js';
+import { identityOf, isMarked } from './handler.identity.js';
 import { RequestScope } from './request.scope.js';
 
 /** What all of an app's handlers are bound with. */
@@ -60,7 +60,7 @@ export class BoundHandler {
     const { agent, method, handler, guardedLike } = spec;
     this.name = handler ? nameOf(handler) : agent.type.name;
     this.identity = handler
-      ? { type: handler.host.type, method: methodOf(handler.host.type, handler.key) }
+      ? identityOf(agent, handler, guardedLike)
       : { type: agent.type, method: { [method](): void {} }[method] };
     this.plans = handler ? planArguments(handler, method, services.plugins.resolvers) : [];
     this.hosts = [...new Set([handler?.host ?? agent, agent, guardedLike?.host ?? agent])];
@@ -138,7 +138,9 @@ export class BoundHandler {
     const { agent, handler, guardedLike, unguarded, nested } = this.spec;
     const idFor = (host: Host): ContextId => (RequestScope.isStatic(host) ? STATIC_CONTEXT : id);
     const outer = <Kind extends EnhancerKind>(kind: Kind): Enhancer<Kind>[] => {
-      if (nested && kind !== 'pipes') return [];
+      // The guards have been asked about the outer call, but have not seen this hook's marks.
+      const runsAgain = kind === 'pipes' || (kind === 'guards' && handler && isMarked(handler));
+      if (nested && !runsAgain) return [];
       const entry = this.hosts.find((host) => !RequestScope.isStatic(host)) ?? this.hosts[0];
       return [
         ...enhancers.global(kind, entry, id),

@@ -40,7 +40,7 @@ export class EnhancerChain {
 
   /**
    * @param finish Checks and converts the value that comes out. If it throws on a value that an
-   *   enhancer put in the place of the work's own, the error names that enhancer.
+   *   interceptor put in the place of the work's own, the error names that interceptor.
    */
   async run<T>(
     request: AcpRequest,
@@ -49,7 +49,7 @@ export class EnhancerChain {
   ): Promise<T> {
     const { guards, interceptors, filters } = this.enhancers;
     let result: unknown;
-    let replacedBy: readonly Enhancer<'interceptors' | 'filters'>[] | undefined;
+    let replacedBy: readonly Enhancer<'interceptors'>[] | undefined;
     try {
       for (const guard of guards) {
         const verdict = this.ask(guard, request);
@@ -67,8 +67,7 @@ export class EnhancerChain {
         return types.length === 0 || types.some((type) => error instanceof type);
       });
       if (!filter) throw error;
-      result = await this.recover(filter, error, request);
-      replacedBy = [filter];
+      return this.recover(filter, error, request, finish);
     }
     if (!replacedBy) return finish(result);
     try {
@@ -121,11 +120,12 @@ export class EnhancerChain {
   }
 
   /** A filter answers by returning a value, or by throwing an error that is meant for the wire. */
-  private async recover(
+  private async recover<T>(
     filter: Enhancer<'filters'>,
     error: unknown,
     request: AcpRequest,
-  ): Promise<unknown> {
+    finish: (result: unknown) => T | Promise<T>,
+  ): Promise<T> {
     let result: unknown;
     try {
       result = await settle(filter.instance.func(error, this.contextOf(request)));
@@ -134,7 +134,12 @@ export class EnhancerChain {
       if (thrown !== error) logger.error(new EnhancerError([filter], 'failed', thrown).message);
     }
     if (result === undefined) throw error;
-    return result;
+    try {
+      return await finish(result);
+    } catch (thrown) {
+      logger.error(new EnhancerError([filter], 'spoiled the result', thrown).message);
+      throw error;
+    }
   }
 
   private contextOf(request: AcpRequest): ExecutionContextHost {

@@ -32,6 +32,8 @@ export class AcpLoggingInterceptor implements NestInterceptor {
       tap({
         next: (result) => log(request.turn && isRecord(result) ? String(result.stopReason) : 'ok'),
         error: (error: unknown) => log(`failed (${error instanceof Error ? error.name : 'error'})`),
+        // An outer interceptor has stopped waiting, as one that times out does.
+        unsubscribe: () => log('abandoned'),
       }),
     );
   }

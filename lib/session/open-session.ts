@@ -25,8 +25,14 @@ const MAX_REMEMBERED_PERMISSIONS = 1000;
 
 type SettingsUpdate = 'current_mode_update' | 'config_option_update';
 
-/** What the client says when it opens a session. */
+/** One user's time on a connection, until a logout or another user's login. */
+export interface Login {
+  readonly principal: unknown;
+}
+
+/** Who opens a session, and what the client says of it. */
 export interface SessionSetup {
+  readonly login: Login;
   readonly cwd: string;
   readonly additionalDirectories: readonly string[];
   readonly mcpServers: readonly McpServer[];
@@ -50,6 +56,7 @@ export interface SessionPast {
 
 /** A session, from its first opening hook until it is closed. */
 export class OpenSession extends AcpSession implements JournalSubject {
+  readonly login: Login;
   readonly cwd: string;
   readonly additionalDirectories: readonly string[];
   readonly mcpServers: readonly McpServer[];
@@ -80,6 +87,7 @@ export class OpenSession extends AcpSession implements JournalSubject {
     { stored, source = stored }: SessionPast = {},
   ) {
     super();
+    this.login = setup.login;
     this.cwd = setup.cwd;
     this.additionalDirectories = setup.additionalDirectories;
     this.mcpServers = setup.mcpServers;
@@ -192,6 +200,17 @@ export class OpenSession extends AcpSession implements JournalSubject {
     this.reportSettings(mode, implied);
   }
 
+  /** Tells the client in both of the protocol's ways, so that they stay in step (V1-43). */
+  reportSettings(modeBefore?: string, implied?: SettingsUpdate): void {
+    const { mode, settings, stream } = this;
+    if (mode !== undefined && mode !== modeBefore && implied !== 'current_mode_update') {
+      stream.send({ sessionUpdate: 'current_mode_update', currentModeId: mode });
+    }
+    if (implied !== 'config_option_update') {
+      stream.send({ sessionUpdate: 'config_option_update', configOptions: settings.list() });
+    }
+  }
+
   /** The client has had its answer: sends what had to wait for it (V1-17). */
   announce(): void {
     this.isAnnounced = true;
@@ -233,17 +252,6 @@ export class OpenSession extends AcpSession implements JournalSubject {
     if (!this.isAnnounced) return;
     this.reportSettings(mode);
     this.saveSoon();
-  }
-
-  /** Tells the client in both of the protocol's ways, so that they stay in step (V1-43). */
-  private reportSettings(modeBefore: string | undefined, implied?: SettingsUpdate): void {
-    const { mode, settings, stream } = this;
-    if (mode !== undefined && mode !== modeBefore && implied !== 'current_mode_update') {
-      stream.send({ sessionUpdate: 'current_mode_update', currentModeId: mode });
-    }
-    if (implied !== 'config_option_update') {
-      stream.send({ sessionUpdate: 'config_option_update', configOptions: settings.list() });
-    }
   }
 
   /** For a change outside any handler. If the write fails, the session's next one makes it good. */

@@ -61,6 +61,7 @@ const BUILT_INS: readonly BuiltIn[] = [
 export class PromptResults {
   /** Set by a `{ stopReason }`, after which nothing more is consumed. */
   response?: PromptResponse;
+  private isAbandoned = false;
 
   constructor(
     readonly turn: TurnLifecycle,
@@ -69,12 +70,17 @@ export class PromptResults {
   ) {}
 
   get isDone(): boolean {
-    return this.response !== undefined || this.turn.isStopping;
+    return this.response !== undefined || this.isAbandoned || this.turn.isStopping;
+  }
+
+  /** Drops whatever else the handler gives, though the turn goes on. */
+  abandon(): void {
+    this.isAbandoned = true;
   }
 
   /** Returns a promise only for a value that takes time, so that a plain chunk costs none. */
   consume(value: unknown, handledBy?: AcpReturnValueHandler): Promise<void> | void {
-    if (value === undefined || value === null) return;
+    if (value === undefined || value === null || this.isAbandoned) return;
     for (const handler of this.custom) {
       if (handler === handledBy || !handler.supports(value, this.request)) continue;
       const next = handler.handle(value, this.request);

@@ -8,6 +8,8 @@ import type { Conversation } from '../conversation.js';
 
 export type Request<Params = unknown> = CallRequest<Params, Conversation>;
 
+const OVER = 'The call is over';
+
 /** Serves one call to its answer. It may throw to refuse the call, but only synchronously. */
 export type Operation<Params = never> = (
   request: Request<Params>,
@@ -30,6 +32,9 @@ export interface Steps {
  * Runs `work` inside the handler's enhancers, checks its result, saves the session however the
  * work ended, and answers. Never rejects.
  *
+ * An interceptor that times out answers while the work runs on. The call is then aborted, so work
+ * that changes something after a hook must check `call.cancellation` first.
+ *
  * @param work Is given the way to call the author's handler and get its result.
  */
 export async function answer(
@@ -40,22 +45,31 @@ export async function answer(
 ): Promise<void> {
   const { connection, method } = request;
   const handler = steps.handler ?? connection.runtime.handler(method);
+  const { cancellation } = call;
   let result: unknown;
+  let running = 0;
+  const ended = (): void => void running--;
+  const attempt = (invoke: Invoke): Promise<unknown> => {
+    const working = work(() => handler.resultOf(invoke, request));
+    running++;
+    working.then(ended, ended);
+    return working;
+  };
   try {
-    const wire = await handler.run(
-      request,
-      (invoke: Invoke) => work(() => handler.resultOf(invoke, request)),
-      (value) => connection.dialect.writeResult(call, method, (result = value)),
+    const wire = await handler.run(request, attempt, (value) =>
+      connection.dialect.writeResult(call, method, (result = value)),
     );
+    if (running > 0) cancellation.abort(OVER);
     if (isOpen(request)) await request.session?.journal?.commit();
     steps.confirm?.();
     call.respond(wire);
   } catch (error) {
+    const isWithdrawn = cancellation.aborted && cancellation.reason.message !== OVER;
+    if (running > 0) cancellation.abort(OVER);
     await steps.undo?.();
     if (isOpen(request)) await request.session?.journal?.commit().catch(() => undefined);
     const place = `${handler.name}, serving ${method},`;
-    const { cancellation } = call;
-    if (cancellation.aborted) {
+    if (isWithdrawn) {
       call.fail({ code: AcpErrorCode.RequestCancelled, message: cancellation.reason.message });
     } else if (call.id !== undefined) call.fail(connection.toError(error, place));
     else {

@@ -13,11 +13,20 @@ export const authenticate: Operation<AuthenticateRequest> = (request, call) => {
     throw invalidParams(`${excerpt(methodId)} is not an auth method that the agent handles`);
   }
   const before = identity.principal;
-  return answer(request, call, async (handle) => fieldsOf(await handle()), {
-    answered: () => identity.confirm(),
-    // A login that is refused after its `signIn` must not leave the user signed in.
-    undo: () => (identity.isUnconfirmedSince(before) ? signOut(request.connection) : undefined),
-  });
+  let hasFailed = false;
+  // A login that is refused must not leave the user signed in, even by a `signIn` that comes late.
+  const undo = async (): Promise<void> => {
+    hasFailed = true;
+    if (identity.isUnconfirmedSince(before)) await signOut(request.connection);
+  };
+  const work = async (handle: () => Promise<unknown>): Promise<unknown> => {
+    try {
+      return fieldsOf(await handle());
+    } finally {
+      if (hasFailed) await undo();
+    }
+  };
+  return answer(request, call, work, { answered: () => identity.confirm(), undo });
 };
 
 export const logout: Operation<unknown> = (request, call) =>

@@ -13,25 +13,23 @@ import type { SessionStore, StoredSession } from '../../session/session.store.js
 import { replay } from '../../session/transcript.reader.js';
 import type { Conversation } from '../conversation.js';
 import type { Operation, Request } from './answer.js';
-import { SessionOpening } from './session.opening.js';
+import { openSession, type SessionOpening } from './session.opening.js';
 
 type Handle = () => Promise<unknown>;
 
-export const newSession: Operation<NewSessionRequest> = (request, call) => {
-  const opening = new SessionOpening(request, call);
-  return opening.run((handle) => create(request.connection, opening, handle));
-};
+export const newSession: Operation<NewSessionRequest> = (request, call) =>
+  openSession(request, call, (opening, handle) => create(request.connection, opening, handle));
 
 export const forkSession: Operation<ForkSessionRequest> = (request, call) => {
   const { connection, params } = request;
   const { store } = connection.runtime;
   const original = request.session;
-  const opening = new SessionOpening(request as Request<ResumeSessionRequest>, call);
-  if (!store) return opening.run((handle) => create(connection, opening, handle));
+  const asNew = request as Request<NewSessionRequest>;
+  if (!store) return newSession(asNew, call);
   if (params.cursorId)
     throw invalidParams('this agent forks whole sessions only, with no cursorId');
 
-  return opening.run(async (handle) => {
+  return openSession(asNew, call, async (opening, handle) => {
     await original?.journal?.commit();
     const source = await findOwn(connection, store, params.sessionId);
     const lease = opening.draft(randomUUID(), { source });
@@ -49,12 +47,14 @@ export const forkSession: Operation<ForkSessionRequest> = (request, call) => {
 export const restoreSession: Operation<ResumeSessionRequest> = (request, call) => {
   const { connection, params, method } = request;
   const { runtime, sessions } = connection;
-  const opening = new SessionOpening(request, call);
   const replays = method === 'session/load';
   const restore = runtime.store ? restoreFromStore : restoreByHandler;
-  return opening.run(
-    (handle) =>
+  return openSession(
+    request,
+    call,
+    (opening, handle) =>
       runtime.lock.run(params.sessionId, async () => {
+        opening.assertWanted();
         sessions.assertRoomFor(params.sessionId);
         return restore(request, opening, handle, replays);
       }),
@@ -120,6 +120,7 @@ async function restoreFromStore(
   const store = connection.runtime.store as SessionStore;
   const found = await findOwn(connection, store, sessionId);
   dataOf(found); // A session that cannot be read is not taken from its holder.
+  opening.assertWanted();
   await holders.get(sessionId)?.evict();
   const stored = await store.acquire(found);
   if (stored?.owner !== found.owner) throw new SessionNotFoundError(sessionId);
@@ -133,6 +134,7 @@ async function restoreFromStore(
   if (replays && session.journal) {
     await replay(session.journal, session.port, opening.call.cancellation, (update) => {
       lease.assertHeld();
+      opening.assertWanted();
       if (update.sessionUpdate === 'tool_call') session.stream.remember(update.toolCallId);
     });
   }

@@ -75,15 +75,17 @@ function runTurn(
 ): Promise<TurnOutcome> {
   const { returnValueHandlers } = request.connection.runtime.services.plugins;
   let own: PromptResponse | undefined;
+  let latest: PromptResults | undefined;
 
   const consume = async (produce: Invoke, isHandler = false): Promise<PromptResponse> => {
     const storing = isHandler ? turn.accept() : undefined;
     if (storing) await storing.then(() => turn.cancellation.throwIfAborted());
-    const results = new PromptResults(turn, request, returnValueHandlers);
+    latest?.abandon(); // An interceptor has timed it out, and now retries or answers in its place.
+    const results = (latest = new PromptResults(turn, request, returnValueHandlers));
     const consuming = results.consume(produce());
     if (consuming) await consuming;
     const response = results.response ?? { stopReason: turn.isStopping ? 'cancelled' : 'end_turn' };
-    if (isHandler) own = response;
+    if (isHandler && results === latest) own = response;
     return response;
   };
   const work = (invoke: Invoke): Promise<PromptResponse> => consume(invoke, true);

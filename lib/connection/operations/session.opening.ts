@@ -14,69 +14,94 @@ const logger = new Logger('Acp');
 /**
  * What `session/new`, `load`, `resume` and `fork` have in common: the hooks, the answer, and
  * leaving nothing behind when any part of the call fails, an interceptor included.
+ *
+ * @param open Makes the session with the opening's methods, and returns it.
+ * @throws AcpError if the params cannot be served.
  */
+export function openSession(
+  request: Request<SetupParams>,
+  call: IncomingCall,
+  open: (opening: SessionOpening, handle: Handle) => Promise<OpenSession>,
+  beforeAnswer?: (session: OpenSession) => void,
+): Promise<void> {
+  const { identity, sessions } = request.connection;
+  const setup = checkSetup(request.params, request.connection);
+  request.params = { ...request.params, mcpServers: [...setup.mcpServers] };
+  request.session = undefined;
+  let latest: SessionOpening | undefined;
+
+  const attempt = async (handle: Handle): Promise<object> => {
+    const earlier = latest; // An interceptor is retrying.
+    const opening = (latest = new SessionOpening(request, call, setup));
+    if (earlier) await earlier.abandon();
+    return opening.run(() => open(opening, handle));
+  };
+  return answer(request, call, attempt, {
+    confirm(): void {
+      const lease = latest?.opened;
+      if (!lease) {
+        const message = 'An enhancer answered for a session that was not opened';
+        throw new AcpError(AcpErrorCode.InternalError, message);
+      }
+      lease.assertHeld();
+      if (identity.login !== setup.login) {
+        const message = 'The user changed while the session was opening';
+        throw new AcpError(AcpErrorCode.RequestCancelled, message);
+      }
+      beforeAnswer?.(lease.session);
+    },
+    answered(): void {
+      const lease = latest?.opened as SessionLease;
+      sessions.publish(lease);
+      lease.session.announce();
+    },
+    undo: () => latest?.abandon(),
+  });
+}
+
+/** One attempt at opening a session. After a timeout, it may still run beside the next one. */
 export class SessionOpening {
-  private readonly setup: SessionSetup;
+  /** The session, once the attempt has succeeded. */
+  opened?: SessionLease;
   private lease?: SessionLease;
   private fields: Record<string, unknown> = {};
-  /** Whether this call added the session to the store. */
+  /** Whether this attempt added the session to the store. */
   private isCreated = false;
-  private isComplete = false;
   private isAbandoned = false;
-  private attempt?: Promise<unknown>;
 
-  /** @throws AcpError if the params cannot be served. */
   constructor(
     private readonly request: Request<SetupParams>,
     readonly call: IncomingCall,
-  ) {
-    this.setup = checkSetup(request.params, request.connection);
-    request.params = { ...request.params, mcpServers: [...this.setup.mcpServers] };
-    request.session = undefined;
+    private readonly setup: SessionSetup,
+  ) {}
+
+  /** Resolves with the answer, or rejects and leaves nothing behind. */
+  async run(open: () => Promise<OpenSession>): Promise<object> {
+    try {
+      const session = await open();
+      this.assertWanted();
+      this.opened = this.lease;
+      return { ...this.fields, sessionId: session.id, ...session.settings.snapshot() };
+    } catch (error) {
+      await this.rollBack();
+      throw error;
+    }
   }
 
-  /** @param open Makes the session with this object's other methods, and returns it. */
-  run(
-    open: (handle: Handle) => Promise<OpenSession>,
-    beforeAnswer?: (session: OpenSession) => void,
-  ): Promise<void> {
-    const { identity } = this.request.connection;
-    const { epoch } = identity;
-    return answer(
-      this.request,
-      this.call,
-      (handle) => (this.attempt = this.try(() => open(handle))),
-      {
-        confirm: () => {
-          if (!this.lease || !this.isComplete) {
-            const message = 'An enhancer answered for a session that was not opened';
-            throw new AcpError(AcpErrorCode.InternalError, message);
-          }
-          this.lease.assertHeld();
-          if (identity.epoch !== epoch) {
-            throw new AcpError(
-              AcpErrorCode.RequestCancelled,
-              'The user changed while the session was opening',
-            );
-          }
-          beforeAnswer?.(this.lease.session);
-        },
-        answered: () => {
-          const lease = this.lease as SessionLease;
-          this.request.connection.sessions.publish(lease);
-          lease.session.announce();
-        },
-        undo: () => {
-          this.isAbandoned = true;
-          // An interceptor that timed out has left the work running; it cleans up when it ends.
-          return this.attempt ? undefined : this.rollBack();
-        },
-      },
-    );
+  /** Undoes the attempt. One that is still running does so itself, once its hook has ended. */
+  abandon(): Promise<void> | undefined {
+    this.isAbandoned = true;
+    return this.opened && this.rollBack();
+  }
+
+  /** @throws AcpError if the attempt has been abandoned. */
+  assertWanted(): void {
+    if (this.isAbandoned) throw new AcpError(AcpErrorCode.RequestCancelled, 'The call is over');
   }
 
   /** Makes the session object. The client cannot name it yet. */
   draft(id: string, past?: SessionPast): SessionLease {
+    this.assertWanted();
     const { connection } = this.request;
     const session = new OpenSession(id, this.setup, connection.runtime.template, past);
     this.lease = connection.sessions.lease(session);
@@ -100,13 +125,16 @@ export class SessionOpening {
 
   /** Runs the method's own hook, and returns the session id that it asks for, if any. */
   async runHook(lease: SessionLease, handle: Handle): Promise<unknown> {
+    this.assertWanted();
     const returned = await handle();
     await lease.opened();
+    this.assertWanted();
     this.addFields(returned);
     return this.fields.sessionId;
   }
 
   async runOpenHook(): Promise<void> {
+    this.assertWanted();
     this.addFields(await this.request.connection.runtime.hook('open')?.call(this.request));
   }
 
@@ -118,26 +146,9 @@ export class SessionOpening {
     this.fields = { ...this.fields, ...fields };
   }
 
-  private async try(open: () => Promise<OpenSession>): Promise<object> {
-    try {
-      if (this.lease) await this.rollBack(); // An interceptor is retrying.
-      const session = await open();
-      if (this.isAbandoned) throw new AcpError(AcpErrorCode.RequestCancelled, 'The call is over');
-      this.isComplete = true;
-      return { ...this.fields, sessionId: session.id, ...session.settings.snapshot() };
-    } catch (error) {
-      await this.rollBack();
-      throw error;
-    } finally {
-      this.attempt = undefined;
-    }
-  }
-
   private async rollBack(): Promise<void> {
     const { lease, isCreated } = this;
-    this.lease = undefined;
-    this.fields = {};
-    this.isCreated = this.isComplete = false;
+    this.lease = this.opened = undefined;
     await lease?.closeQuietly();
     if (!isCreated) return;
     await lease?.session.journal?.discard().catch((error: unknown) => {

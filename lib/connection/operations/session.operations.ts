@@ -39,6 +39,7 @@ export const deleteSession: Operation<DeleteSessionRequest> = (request, call) =>
       // Where the author deletes, the holder closes first, or its hook could save it again.
       if (!store && holder?.owner === connection.identity.owner) await holder.evict();
       const fields = fieldsOf(await handle());
+      if (store) call.cancellation.throwIfAborted();
       await holders.get(sessionId)?.evict();
       await store?.delete({ agent: name, id: sessionId });
       return fields;

@@ -34,6 +34,7 @@ export function checkSetup(params: SetupParams, connection: Conversation): Sessi
     }
   }
   return {
+    login: connection.identity.login,
     cwd,
     additionalDirectories,
     systemPrompt,

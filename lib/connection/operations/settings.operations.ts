@@ -1,59 +1,64 @@
+import { NestedRequest } from '../../pipeline/nested.request.js';
 import type { SetSessionConfigOptionRequest, SetSessionModeRequest } from '../../protocol/types.js';
-import { CallRequest } from '../call.request.js';
-import { answer, fieldsOf, type Operation } from './answer.js';
+import type { OpenSession } from '../../session/open-session.js';
+import type { ConfigValue } from '../../session/session.settings.js';
+import { answer, fieldsOf, type Operation, type Request, type Steps } from './answer.js';
 
 // A client can change the mode by either method. Both hooks run both ways, so that a veto or a
 // guard on one cannot be got round through the other.
 
 export const setMode: Operation<SetSessionModeRequest> = (request, call) => {
-  const {
-    connection,
-    params: { sessionId, modeId: value },
-  } = request;
-  const session = connection.requireSession(sessionId);
-  return answer(request, call, async (handle) => {
+  const { sessionId, modeId: value } = request.params;
+  const session = request.connection.requireSession(sessionId);
+  const work = async (handle: () => Promise<unknown>): Promise<unknown> => {
     const configId = session.settings.requireModeOption().id;
     session.settings.check(configId, value);
     const fields = fieldsOf(await handle());
-    const twin = new CallRequest(
-      'session/set_config_option',
-      { sessionId, configId, value },
-      connection,
-      call,
-    );
-    await connection.runtime
-      .hook('session/set_config_option')
-      ?.call(Object.assign(twin, { session }));
+    await runTwin(request, 'session/set_config_option', { sessionId, configId, value });
+    call.cancellation.throwIfAborted();
     await session.choose(configId, value, 'current_mode_update');
     return fields;
-  });
+  };
+  return answer(request, call, work, correcting(session, session.settings.modeOption?.id, value));
 };
 
 export const setConfigOption: Operation<SetSessionConfigOptionRequest> = (request, call) => {
-  const {
-    connection,
-    method,
-    params: { sessionId, configId, value },
-  } = request;
-  const session = connection.requireSession(sessionId);
-  return answer(request, call, async (handle) => {
+  const { sessionId, configId, value } = request.params;
+  const session = request.connection.requireSession(sessionId);
+  const work = async (handle: () => Promise<unknown>): Promise<unknown> => {
     session.settings.check(configId, value);
     if (configId === session.settings.modeOption?.id) {
-      const twin = new CallRequest(
-        'session/set_mode',
-        { sessionId, modeId: value },
-        connection,
-        call,
-      );
-      await connection.runtime.hook('session/set_mode')?.call(Object.assign(twin, { session }));
+      await runTwin(request, 'session/set_mode', { sessionId, modeId: value });
     }
     const fields = fieldsOf(await handle());
+    call.cancellation.throwIfAborted();
     // The answer to the older way of picking a model does not carry the options.
-    await session.choose(
-      configId,
-      value,
-      call.method === method ? 'config_option_update' : undefined,
-    );
+    const implied = call.method === request.method ? 'config_option_update' : undefined;
+    await session.choose(configId, value, implied);
     return { ...fields, configOptions: session.settings.list() };
-  });
+  };
+  return answer(request, call, work, correcting(session, configId, value));
 };
+
+async function runTwin(
+  request: Request,
+  method: 'session/set_mode' | 'session/set_config_option',
+  params: object,
+): Promise<void> {
+  await request.connection.runtime.hook(method)?.call(new NestedRequest(request, method, params));
+}
+
+/** An enhancer may fail a change that was made, or pass one that was not. The client is told. */
+function correcting(session: OpenSession, configId: string | undefined, value: ConfigValue): Steps {
+  if (configId === undefined) return {};
+  const isSet = (): boolean => session.config[configId] === value;
+  const wasSet = isSet();
+  return {
+    answered(): void {
+      if (!isSet()) session.reportSettings();
+    },
+    undo(): void {
+      if (isSet() && !wasSet) session.reportSettings();
+    },
+  };
+}
