@@ -19,7 +19,7 @@ export function endpointUrl(): URL {
 export function targetOf({ transport, headers }: LinkChoices, url: URL): AcpTarget {
   return transport === 'http'
     ? { url, headers: parseHeaders(headers) }
-    : { transport: new SocketTransport(url) };
+    : { transport: () => new SocketTransport(url) };
 }
 
 /** @throws if a line is not a header. The line is not quoted, since it may be a secret. */

@@ -11,11 +11,11 @@ import { endpointUrl, explain, targetOf, type LinkChoices } from '../link/endpoi
 import { redeemToken, relayedHandlers, relayUrl } from '../link/relay.js';
 import { recall, remember } from '../link/tab.storage.js';
 import { Questions } from './questions.js';
+import { SessionList } from './session.list.js';
 import { Transcript } from './transcript.js';
 import { WireLog } from './wire.log.js';
 
 const REDRAW_MS = 40;
-const MAX_LISTED = 2000;
 const STOPS: Record<string, string | undefined> = {
   cancelled: 'Stopped.',
   refusal: 'The agent refused to go on.',
@@ -26,6 +26,7 @@ const STOPS: Record<string, string | undefined> = {
 /** The page's state, and all that the user can do. One session is open at a time. */
 export class Playground {
   readonly wire = new WireLog();
+  readonly sessions = new SessionList();
   readonly questions = new Questions(() => this.changed());
   transcript = new Transcript();
   choices: LinkChoices;
@@ -34,8 +35,6 @@ export class Playground {
   problem = '';
   client?: AcpClient;
   session?: AcpClientSession;
-  sessions: acp.SessionInfo[] = [];
-  nextCursor?: string | null;
   needsLogin = false;
   isOpening = false;
   isRunning = false;
@@ -93,10 +92,14 @@ export class Playground {
     );
     this.status = 'connected';
     this.session = undefined;
-    this.sessions = [];
+    this.sessions.take({ sessions: [] }, true);
     const last = staysInPlace && this.can('loadSession') ? recall('session') : undefined;
     if (last) await this.open(JSON.parse(last) as acp.SessionInfo);
-    if (!this.session && !this.needsLogin && this.status === 'connected') await this.open();
+    if (this.session || this.needsLogin || this.status !== 'connected') return;
+    await this.open();
+    if (last)
+      this.transcript.note('info', 'The last session could not be loaded. This is a new one.');
+    this.changed();
   }
 
   /** Loads a session, or starts one. */
@@ -113,7 +116,7 @@ export class Playground {
     this.transcript = new Transcript();
     const { cwd } = earlier ?? this.choices;
     this.session = await this.report(
-      earlier ? client.loadSession(earlier.sessionId, { cwd }) : client.newSession({ cwd }),
+      earlier ? this.load(client, earlier) : client.newSession({ cwd }),
     );
     if (this.session) remember('session', JSON.stringify({ sessionId: this.session.id, cwd }));
     this.transcript.endTurn();
@@ -124,14 +127,14 @@ export class Playground {
   async list(cursor?: string | null): Promise<void> {
     if (!this.client || !this.can('sessionCapabilities.list') || !this.isReady) return;
     const page = await this.report(this.client.listSessions({ cursor }));
-    if (!page) return;
-    this.sessions = [...(cursor ? this.sessions : []), ...page.sessions].slice(0, MAX_LISTED);
-    this.nextCursor = this.sessions.length < MAX_LISTED ? page.nextCursor : undefined;
+    if (page) this.sessions.take(page, !cursor);
   }
 
   async delete(sessionId: string): Promise<void> {
     if (sessionId === this.session?.id) await this.open();
-    await this.report(this.client?.deleteSession(sessionId));
+    await this.report(
+      this.client?.deleteSession(sessionId).then(() => this.sessions.forget(sessionId)),
+    );
     await this.list();
   }
 
@@ -146,12 +149,14 @@ export class Playground {
     if (!session) return;
     transcript.prompted(blocks);
     this.isRunning = true;
+    this.visit(session);
     const result = await this.report(finish(session.prompt(blocks)));
     if (session !== this.session) return;
     const stop = result && STOPS[result.stopReason];
     if (stop) transcript.note('info', stop);
     transcript.endTurn();
     this.isRunning = false;
+    this.visit(session);
     await this.list();
   }
 
@@ -167,14 +172,29 @@ export class Playground {
     try {
       return await work;
     } catch (error) {
-      if (error instanceof AcpPeerError && error.code === AcpErrorCode.AuthRequired) {
-        this.needsLogin = true;
-      }
+      if (hasCode(error, AcpErrorCode.AuthRequired)) this.needsLogin = true;
       transcript.note('error', messageOf(error));
       return undefined;
     } finally {
       this.changed();
     }
+  }
+
+  private async load(
+    client: AcpClient,
+    { sessionId, cwd }: acp.SessionInfo,
+  ): Promise<AcpClientSession> {
+    try {
+      return await client.loadSession(sessionId, { cwd });
+    } catch (error) {
+      if (hasCode(error, AcpErrorCode.ResourceNotFound)) this.sessions.forget(sessionId);
+      throw error;
+    }
+  }
+
+  private visit({ id, cwd, title }: AcpClientSession): void {
+    if (!this.can('loadSession')) return;
+    this.sessions.visit({ sessionId: id, cwd, title, updatedAt: new Date().toISOString() });
   }
 
   private async dial(signal: AbortSignal): Promise<AcpClient> {
@@ -218,6 +238,10 @@ export class Playground {
       this.onChange?.();
     }, REDRAW_MS);
   }
+}
+
+function hasCode(error: unknown, code: number): boolean {
+  return error instanceof AcpPeerError && error.code === code;
 }
 
 async function finish(turn: ReturnType<AcpClientSession['prompt']>): Promise<acp.PromptResponse> {

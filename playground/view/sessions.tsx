@@ -8,7 +8,8 @@ const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle
 
 export function Sessions(props: { playground: Playground; onPick: () => void }): JSX.Element {
   const { playground, onPick } = props;
-  const { session, sessions, nextCursor, isReady } = playground;
+  const { session, isReady } = playground;
+  const { all: sessions, nextCursor } = playground.sessions;
   const [doomed, setDoomed] = useState<string>();
   const open = (info?: SessionInfo): void => {
     if (!playground.isReady) return;

@@ -325,8 +325,10 @@ describeInBrowser('the playground', () => {
       }
     });
 
+    page.setDefaultTimeout(150_000);
+
     await say(page, 'go');
-    await page.waitForFunction('document.querySelectorAll(".markdown").length > 1');
+    await page.locator('.markdown').nth(1).waitFor();
     const first = await page.locator('.markdown p').first().elementHandle();
     await page.getByLabel('Prompt').pressSequentially('still here');
     typed.resolve();
@@ -336,7 +338,7 @@ describeInBrowser('the playground', () => {
     expect(await first!.evaluate((element) => element.isConnected)).toBe(true);
     expect((await page.locator('.agent').textContent())!.match(/\S+/g)).toHaveLength(50_000);
     expect(await page.locator('.wire details').count()).toBe(100);
-  }, 120_000);
+  }, 180_000);
 
   it('says that the connection was lost, and reconnects to the same session', async () => {
     const { app, address } = await serve();

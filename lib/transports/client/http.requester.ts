@@ -3,6 +3,7 @@ import { tooLarge } from './link.js';
 import { HttpStatusError, type HeaderValues, type RemoteAddress } from './remote.address.js';
 
 const MAX_ERROR_CHARS = 4096;
+const EVENT_STREAM = 'text/event-stream';
 const DELETE_MS = 10_000;
 
 /** The HTTP requests of one connection. Each rejects with an error that names the cause. */
@@ -29,7 +30,7 @@ export class HttpRequester {
     sessionId: string | undefined,
     signal: AbortSignal,
   ): Promise<ReadableStreamDefaultReader<Uint8Array>> {
-    const headers = { accept: 'text/event-stream', [SESSION_HEADER]: sessionId };
+    const headers = { [SESSION_HEADER]: sessionId };
     const { body } = await this.fetch({ method: 'GET', signal }, headers);
     if (!body) throw new Error(`${this.address.label} sent no event stream`);
     return body.getReader() as ReadableStreamDefaultReader<Uint8Array>;
@@ -56,6 +57,10 @@ export class HttpRequester {
   private async fetch(init: RequestInit, own: HeaderValues = {}): Promise<Response> {
     const { address } = this;
     const headers = await address.headers({ ...own, [CONNECTION_HEADER]: this.connectionId });
+    // The caller's own value stays if it will do, since it may carry a version.
+    if (init.method === 'GET' && !headers.get('accept')?.includes(EVENT_STREAM)) {
+      headers.set('accept', EVENT_STREAM);
+    }
     // Following a redirect would hand the headers to a server that the caller did not name.
     const response = await fetch(address.url, { ...init, headers, redirect: 'manual' }).catch(
       (error: unknown) => Promise.reject(address.unreachable(error)),
