@@ -1,6 +1,6 @@
 import type { BoundHandler, Invoke } from '../../pipeline/bound.handler.js';
 import { logFailure } from '../../pipeline/error.mapper.js';
-import { AcpErrorCode } from '../../protocol/errors.js';
+import { AcpErrorCode, SessionNotFoundError } from '../../protocol/errors.js';
 import type { IncomingCall } from '../../rpc/incoming-call.js';
 import { isRecord } from '../../rpc/message.js';
 import type { CallRequest } from '../call.request.js';
@@ -73,7 +73,10 @@ export async function answer(
       call.fail({ code: AcpErrorCode.RequestCancelled, message: cancellation.reason.message });
     } else if (call.id !== undefined) call.fail(connection.toError(error, place));
     else {
-      logFailure(`${place} failed`, error);
+      // Finding that another process has taken the session over is no failure of a notification.
+      const isTakenOver =
+        error instanceof SessionNotFoundError && request.session?.journal?.isStopped;
+      if (!isTakenOver) logFailure(`${place} failed`, error);
       call.respond(undefined);
     }
     return;
