@@ -10,9 +10,8 @@ import {
 } from '@nestjs/common';
 import { CONTROLLER_METADATA, FastifyHost, type ControllerMetadata } from './fastify.host.js';
 import type { FastifyReply, FastifyRequest } from './fastify.types.js';
+import { ROUTE_CONFIG_METADATA } from './route.config.js';
 
-/** What `@RouteConfig()` writes. Importing that would load Fastify into an agent on stdio. */
-const ROUTE_CONFIG_METADATA = '__fastify_route_config__';
 const HOST = 'acpHost';
 const HANDLER = 'serveAcp';
 

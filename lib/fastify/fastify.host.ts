@@ -14,6 +14,7 @@ import type { RemoteAgent } from '../transports/remote/remote.server.js';
 import type { FastifyBridge } from './fastify.bridge.js';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from './fastify.types.js';
 import { PlaygroundRoutes } from './playground.routes.js';
+import { passRouteConfig } from './route.config.js';
 import { UnparsedBodies } from './unparsed.body.js';
 
 export const CONTROLLER_METADATA = 'acp:controller';
@@ -77,6 +78,7 @@ export class FastifyHost implements OnApplicationBootstrap, OnModuleDestroy {
     const { httpAdapter } = this.adapterHost;
     if (this.fastify || httpAdapter?.getType() !== 'fastify') return;
     const fastify = (this.fastify = httpAdapter.getInstance<FastifyInstance>());
+    passRouteConfig(httpAdapter);
     fastify.addHook('onRoute', (route) => {
       if (!route.config?.acp) return;
       this.urls.push(route.url);
