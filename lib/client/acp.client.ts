@@ -15,6 +15,10 @@ import { openTarget, type AcpTarget } from './client.target.js';
  * await agent.close();
  */
 export class AcpClient extends AcpClientBase<AcpClientSession> {
+  private constructor(connection: ClientConnection) {
+    super(connection);
+  }
+
   /**
    * Connects and initializes, advertising what `handlers` can do.
    *
@@ -33,6 +37,7 @@ export class AcpClient extends AcpClientBase<AcpClientSession> {
     return new AcpClient(connection);
   }
 
+  /** @internal */
   protected wrap(opened: OpenedSession): AcpClientSession {
     return new AcpClientSession(opened);
   }

@@ -20,7 +20,13 @@ export type ForkExtras = Omit<acp.ForkSessionRequest, keyof acp.NewSessionReques
  * agent fails it, does not answer in time, or goes away.
  */
 export abstract class AcpClientBase<Session extends AcpClientSession> {
-  protected constructor(protected readonly connection: ClientConnection) {}
+  /** @internal */
+  protected readonly connection: ClientConnection;
+
+  /** @internal */
+  protected constructor(connection: ClientConnection) {
+    this.connection = connection;
+  }
 
   /** The agent's whole answer to `initialize`. */
   get initializeResponse(): acp.InitializeResponse {
@@ -135,6 +141,7 @@ export abstract class AcpClientBase<Session extends AcpClientSession> {
     return this.connection.close();
   }
 
+  /** @internal */
   protected abstract wrap(opened: OpenedSession): Session;
 }
 

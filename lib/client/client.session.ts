@@ -47,7 +47,10 @@ export class AcpClientSession {
   readonly #connection: ClientConnection;
   readonly #state: SessionState;
 
-  /** Sessions come from a client's `newSession` and its kin. */
+  /**
+   * Sessions come from a client's `newSession` and its kin.
+   * @internal
+   */
   constructor({ connection, state, response, replayed }: OpenedSession) {
     this.id = state.id;
     this.response = response;

@@ -49,6 +49,7 @@ export class AcpServer implements OnModuleInit, OnModuleDestroy {
   private runtimes?: readonly AgentRuntime[];
   private readonly connections = new Set<Conversation>();
 
+  /** @internal */
   constructor(
     @Inject(ACP_OPTIONS) private readonly options: ResolvedOptions,
     @Inject(SessionStore) private readonly store: SessionStore | null,

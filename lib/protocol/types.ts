@@ -1,5 +1,6 @@
 // Types only. Loading the SDK's runtime would cost start-up time and break CommonJS under Jest.
-import type { SessionUpdate } from '@agentclientprotocol/sdk';
+// The SDK is ES modules only: `resolution-mode` lets a CommonJS project find its types.
+import type { SessionUpdate } from '@agentclientprotocol/sdk' with { 'resolution-mode': 'import' };
 
 export type {
   AgentCapabilities,
@@ -69,7 +70,7 @@ export type {
   WaitForTerminalExitResponse,
   WriteTextFileRequest,
   WriteTextFileResponse,
-} from '@agentclientprotocol/sdk';
+} from '@agentclientprotocol/sdk' with { 'resolution-mode': 'import' };
 export type {
   DisableProviderRequest,
   DisableProviderResponse,
@@ -79,7 +80,7 @@ export type {
   ListProvidersResponse,
   SetProviderRequest,
   SetProviderResponse,
-} from '@agentclientprotocol/sdk/unstable';
+} from '@agentclientprotocol/sdk/unstable' with { 'resolution-mode': 'import' };
 
 /** The session update of one kind, as in `UpdateOf<'tool_call'>`. */
 export type UpdateOf<Kind extends SessionUpdate['sessionUpdate']> = Extract<

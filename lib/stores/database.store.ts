@@ -30,7 +30,10 @@ export abstract class DatabaseSessionStore<Connection>
   private readonly pruneAfterMs?: number;
   private pruneTimer?: NodeJS.Timeout;
 
-  /** @param known The names of the subclass's own options. */
+  /**
+   * @param known The names of the subclass's own options.
+   * @internal
+   */
   protected constructor(options: PruneOptions, known: readonly string[]) {
     super();
     const { name } = new.target;
@@ -87,18 +90,26 @@ export abstract class DatabaseSessionStore<Connection>
     }
   }
 
+  /** @internal */
   protected abstract connect(): Promise<Connection>;
 
+  /** @internal */
   protected abstract disconnect(connection: Connection): Promise<void>;
 
-  /** Removes at most `limit` sessions whose `updatedAt` is below `cutoff`, and counts them. */
+  /**
+   * Removes at most `limit` sessions whose `updatedAt` is below `cutoff`, and counts them.
+   * @internal
+   */
   protected abstract removeOlder(
     connection: Connection,
     cutoff: number,
     limit: number,
   ): Promise<number>;
 
-  /** Runs `work` once connected. If connecting fails, the next call tries again. */
+  /**
+   * Runs `work` once connected. If connecting fails, the next call tries again.
+   * @internal
+   */
   protected async use<T>(work: (connection: Connection) => T | Promise<T>): Promise<T> {
     if (this.isClosed) throw new Error(`The ${this.constructor.name} is closed`);
     const result = (this.connecting ??= this.start()).then(work);

@@ -199,6 +199,7 @@ export class MockAcpClient extends AcpClientBase<MockAcpSession> {
     return this.parts.conversation.toString();
   }
 
+  /** @internal */
   protected wrap(opened: OpenedSession): MockAcpSession {
     return new MockAcpSession(opened, this.parts.conversation);
   }

@@ -16,6 +16,7 @@ export class MockAcpSession extends AcpClientSession {
   /** How many updates had arrived when the last turn or the replay ended. */
   #history: number;
 
+  /** @internal */
   constructor(opened: OpenedSession, conversation: Conversation) {
     super(opened);
     this.#conversation = conversation;

@@ -1,5 +1,7 @@
 // Types only, so that naming them loads nothing of version 2.
-import type { SessionUpdate } from '@agentclientprotocol/sdk/experimental/v2';
+import type { SessionUpdate } from '@agentclientprotocol/sdk/experimental/v2' with {
+  'resolution-mode': 'import',
+};
 
 /** An open union without its fallbacks, which would keep its tag from narrowing it. */
 export type Known<Union, Tag extends keyof Union> = Union extends unknown

@@ -97,6 +97,7 @@ export class PostgresSessionStore extends DatabaseSessionStore<Database> {
     await this.query('delete', hash(agent, id));
   }
 
+  /** @internal */
   protected async connect(): Promise<Database> {
     const handle = await openPool(this.#database);
     try {
@@ -112,10 +113,12 @@ export class PostgresSessionStore extends DatabaseSessionStore<Database> {
     }
   }
 
+  /** @internal */
   protected disconnect(database: Database): Promise<void> {
     return database.end();
   }
 
+  /** @internal */
   protected async removeOlder(db: Database, cutoff: number, limit: number): Promise<number> {
     return (await db.pool.query(db.sql.prune, [cutoff, limit])).rowCount ?? 0;
   }

@@ -118,6 +118,7 @@ export class SqliteSessionStore extends DatabaseSessionStore<SqliteConnection> {
     await this.writing((db) => db.run(SQL.delete, ...valuesOf(key)));
   }
 
+  /** @internal */
   protected async connect(): Promise<SqliteConnection> {
     const db = await SqliteConnection.open(this.file);
     try {
@@ -130,6 +131,7 @@ export class SqliteSessionStore extends DatabaseSessionStore<SqliteConnection> {
     }
   }
 
+  /** @internal */
   protected async disconnect(db: SqliteConnection): Promise<void> {
     try {
       // The driver lets go of the file only when its statements are collected, which may be never.
@@ -141,6 +143,7 @@ export class SqliteSessionStore extends DatabaseSessionStore<SqliteConnection> {
     db.close();
   }
 
+  /** @internal */
   protected removeOlder(db: SqliteConnection, cutoff: number, limit: number): Promise<number> {
     return db.write(() => db.run(SQL.prune, cutoff, limit));
   }
