@@ -324,8 +324,10 @@ describe('beside the agent', () => {
       const body = 'GET /rest HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n';
       const head = `POST /rest HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n`;
       const rest = `${'a: b\r\n'.repeat(2100)}Content-Length: ${body.length}\r\n\r\n${body}`;
-      const statuses = (await rawExchange(port, head + rest)).match(/HTTP\/1.1 \d+/g);
-      expect(statuses).toEqual(['HTTP/1.1 431']);
+      const next = 'GET /nowhere HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n';
+      const statuses = (await rawExchange(port, head + rest, next)).match(/(?<=HTTP\/1.1 )\d+/g);
+      // Refused whole; or, where Node itself parses on, served with the body as its body.
+      expect([['431'], ['201', '404']]).toContainEqual(statuses);
     });
   });
 

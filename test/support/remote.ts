@@ -78,12 +78,16 @@ export async function call(
 export const post = (url: string, message: Message | string, headers: Headers = {}) =>
   call(url, 'POST', { 'content-type': 'application/json', ...headers }, serialise(message));
 
-/** Writes bytes to the port, and returns all that comes back until the server hangs up. */
-export async function rawExchange(port: number, bytes: string) {
+/**
+ * Writes bytes to the port, and returns all that comes back until the server hangs up.
+ * `next` is written once an answer has begun.
+ */
+export async function rawExchange(port: number, bytes: string, next?: string) {
   const socket = connect(port, '127.0.0.1').setEncoding('utf8');
   afterTest(() => socket.destroy());
   let received = '';
   socket.on('data', (data) => (received += data)).on('error', () => undefined);
+  if (next) socket.once('data', () => socket.write(next));
   socket.write(bytes);
   await new Promise((resolve) => socket.on('close', resolve));
   return received;
