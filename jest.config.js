@@ -1,7 +1,11 @@
+const inCi = process.env.CI === 'true';
+
 export default {
   testEnvironment: 'node',
   roots: ['<rootDir>/test', '<rootDir>/sample'],
   testRegex: '[.-]spec\\.ts$',
+  testPathIgnorePatterns: ['/node_modules/', '<rootDir>/test/packaging/'],
+  reporters: ['default', ...(inCi ? ['<rootDir>/test/support/no-skips.reporter.mjs'] : [])],
   testTimeout: 30_000,
   extensionsToTreatAsEsm: ['.ts'],
   transform: {

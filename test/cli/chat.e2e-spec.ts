@@ -5,6 +5,7 @@ import { setTimeout } from 'node:timers/promises';
 import { SDK_AGENT, serveSdk } from '../client/targets.js';
 import { afterTest } from '../support/app.js';
 import { fromRoot, spawnNode, temporaryDirectory } from '../support/process.js';
+import { describeWith, findProgram } from '../support/programs.js';
 import { BIN, runCli, startCli } from './cli.js';
 
 const AGENT = ['--', process.execPath, SDK_AGENT];
@@ -183,9 +184,7 @@ describe('nestjs-acp chat', () => {
   });
 });
 
-const hasTmux = Boolean(process.env.CI) || spawnSync('tmux', ['-V']).status === 0;
-
-(hasTmux ? describe : describe.skip)('nestjs-acp chat at a terminal', () => {
+describeWith({ tmux: findProgram('tmux') })('nestjs-acp chat at a terminal', () => {
   it('asks for permission, cancels on Ctrl-C and leaves on Ctrl-D', async () => {
     const socket = join(temporaryDirectory(), 'tmux');
     const tmux = (...args: string[]) =>

@@ -1,24 +1,14 @@
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { afterTest, deferred } from '../support/app.js';
 import { fromRoot, temporaryDirectory } from '../support/process.js';
+import { describeWith, findProgram, freePort } from '../support/programs.js';
 import { connectSdk, REMOTE_TRANSPORTS } from '../support/remote.js';
 import { serve } from './remote.agent.js';
 
-const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin` };
-const isMissing = Boolean(spawnSync('nginx', ['-v'], { env }).error);
-
-/** nginx cannot listen on port 0. */
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
-}
+const program = findProgram('nginx', ['/usr/sbin']);
 
 async function proxyTo(upstream: number) {
   const [directory, port] = [temporaryDirectory(), await freePort()];
@@ -35,7 +25,7 @@ async function proxyTo(upstream: number) {
     `daemon off; master_process off; pid nginx.pid; error_log stderr notice; events {}
     http { access_log off; ${paths.join(' ')} ${documented} }`,
   );
-  const nginx = spawn('nginx', ['-p', directory, '-c', file, '-e', 'stderr'], { env });
+  const nginx = spawn(program!, ['-p', directory, '-c', file, '-e', 'stderr']);
   const exited = once(nginx, 'close');
   afterTest(() => (nginx.kill('SIGKILL'), exited));
   await new Promise<void>((resolve, reject) => {
@@ -47,23 +37,20 @@ async function proxyTo(upstream: number) {
   return `http://127.0.0.1:${port}/acp`;
 }
 
-(isMissing && !process.env.CI ? describe.skip : describe)(
-  "behind the deployment guide's nginx",
-  () => {
-    it.each(REMOTE_TRANSPORTS)(
-      'a turn streams as it runs, and takes a large prompt, over %s [HTTP-26]',
-      async (kind) => {
-        const url = await proxyTo((await serve()).port);
-        const working = deferred();
-        const { agent, sessionId, prompt, say } = await connectSdk(kind, url, {
-          onUpdate: () => working.resolve(),
-        });
-        const answer = prompt('hang');
-        await working.promise;
-        await agent.notify('session/cancel', { sessionId });
-        expect(await answer).toEqual({ stopReason: 'cancelled' });
-        expect(await say('x'.repeat(2 << 20))).toHaveLength(2 << 20);
-      },
-    );
-  },
-);
+describeWith({ nginx: program })("behind the deployment guide's nginx", () => {
+  it.each(REMOTE_TRANSPORTS)(
+    'a turn streams as it runs, and takes a large prompt, over %s [HTTP-26]',
+    async (kind) => {
+      const url = await proxyTo((await serve()).port);
+      const working = deferred();
+      const { agent, sessionId, prompt, say } = await connectSdk(kind, url, {
+        onUpdate: () => working.resolve(),
+      });
+      const answer = prompt('hang');
+      await working.promise;
+      await agent.notify('session/cancel', { sessionId });
+      expect(await answer).toEqual({ stopReason: 'cancelled' });
+      expect(await say('x'.repeat(2 << 20))).toHaveLength(2 << 20);
+    },
+  );
+});
