@@ -1,7 +1,5 @@
 // Builds the package in both module formats. `--no-types` skips the slow part, the declarations.
-import { execFileSync } from 'node:child_process';
-import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { buildPlayground } from './build-playground.mjs';
 import './generate-schemas.mjs';
@@ -20,15 +18,16 @@ await buildPlayground();
 rmSync('dist', { recursive: true, force: true });
 
 if (!process.argv.includes('--no-types')) {
-  const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
-  execFileSync(process.execPath, [tsc, '-p', 'tsconfig.build.json'], { stdio: ['ignore', 2, 2] });
+  const { emitDeclarations } = await import('./emit-declarations.mjs');
+  emitDeclarations(Object.values(exports).flatMap((entry) => entry.import?.types ?? []));
   cpSync('dist/esm', 'dist/cjs', { recursive: true });
 }
 
 // Node spends most of a millisecond on each ES module, so these are bundled for a quick start.
 // Splitting keeps one copy of each class among the entry points, and lazy parts lazy.
-await build({
+const { metafile } = await build({
   ...common,
+  metafile: true,
   entryPoints: [
     ...Object.values(exports).flatMap((entry) => entry.import?.default ?? []),
     ...Object.values(bin).map((file) => `./${file}`),
@@ -45,9 +44,7 @@ await build({
 // which is all that plain Jest can load.
 await build({
   ...common,
-  entryPoints: readdirSync('lib', { recursive: true })
-    .filter((file) => file.endsWith('.ts') && !/^cli[\\/]/.test(file))
-    .map((file) => `lib/${file}`),
+  entryPoints: Object.keys(metafile.inputs).filter((file) => !file.startsWith('lib/cli/')),
   outdir: 'dist/cjs',
   format: 'cjs',
   supported: { 'dynamic-import': false },
