@@ -25,7 +25,7 @@ export function Conversation({ playground }: { playground: Playground }): JSX.El
   const hidden = Math.max(0, transcript.entries.length - limit);
 
   return (
-    <Follower class="conversation" label="Conversation">
+    <Follower class="conversation" label="Conversation" jump={isRunning}>
       {session && transcript.entries.length === 0 && (
         <div class="welcome">
           <h2>Talk to {playground.agentName}</h2>

@@ -75,6 +75,8 @@ export function Json({ value }: { value: unknown }): JSX.Element {
 export function Follower(props: {
   class: string;
   label: string;
+  /** Goes back to the end when this turns true. */
+  jump?: boolean;
   children: ComponentChildren;
 }): JSX.Element {
   const box = useRef<HTMLDivElement>(null);
@@ -95,6 +97,9 @@ export function Follower(props: {
     observer.observe(content.current as HTMLDivElement);
     return () => observer.disconnect();
   }, []);
+  useLayoutEffect(() => {
+    if (props.jump) box.current?.scrollTo({ top: box.current.scrollHeight });
+  }, [props.jump]);
   return (
     <div class={props.class} ref={box} role="region" aria-label={props.label} tabIndex={0}>
       <div ref={content}>{props.children}</div>

@@ -17,14 +17,16 @@ function Permission({ question }: { question: PermissionQuestion }): JSX.Element
   return (
     <div class="permission row" role="group" aria-label="Permission">
       <span class="grow">The agent asks for permission</span>
-      {question.request.options.map(({ optionId, name, kind }) => (
-        <button
-          class={kind === 'allow_once' ? 'primary' : undefined}
-          onClick={() => question.answer({ optionId })}
-        >
-          {name}
-        </button>
-      ))}
+      <div class="row">
+        {question.request.options.map(({ optionId, name, kind }) => (
+          <button
+            class={kind === 'allow_once' ? 'primary' : undefined}
+            onClick={() => question.answer({ optionId })}
+          >
+            {name}
+          </button>
+        ))}
+      </div>
     </div>
   );
 }

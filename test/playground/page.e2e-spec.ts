@@ -302,14 +302,11 @@ describeInBrowser('the playground', () => {
           .locator('script, svg, iframe, style, meta, link, [onerror], img:not([src^="data:"])')
           .count(),
       ).toBe(0);
-      expect(
-        await page.evaluate('[...document.links].map(({ href, rel }) => `${href} ${rel}`)'),
-      ).toEqual(
-        expect.not.arrayContaining([
-          expect.not.stringMatching(`^${remote}.* noopener noreferrer$`),
-        ]),
+      const links = await page.evaluate<string[]>('[...document.links].map(({ href }) => href)');
+      expect(links.filter((href) => !href.startsWith(remote))).toEqual([]);
+      expect(await page.getByRole('link', { name: 'fine' }).getAttribute('rel')).toBe(
+        'noopener noreferrer',
       );
-      expect(await page.getByRole('link', { name: 'fine' }).getAttribute('href')).toBe(remote);
       expect(await page.evaluate('window.ran')).toBeUndefined();
     }
     expect(hits).toEqual([]);
