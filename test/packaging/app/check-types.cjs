@@ -1,6 +1,5 @@
 // Usage: MODULE ENTRY_POINT… Prints what the project's TypeScript finds wrong in the package's own
 // declarations. `tsc` without `skipLibCheck` would also judge those of every other package.
-/* eslint-disable @typescript-eslint/no-require-imports */
 const { writeFileSync } = require('node:fs');
 const ts = require('typescript');
 
