@@ -72,7 +72,9 @@ class WebChat {
     const plain = { 'content-type': 'text/plain; charset=utf-8', 'cache-control': 'no-store' };
     try {
       if (request.method === 'GET' && request.url === '/acp/playground') {
-        response.writeHead(200, PAGE_HEADERS).end(renderPage({ relayed: true }));
+        response
+          .writeHead(200, PAGE_HEADERS)
+          .end(renderPage({ relayed: true, v2: this.command.v2 }));
       } else {
         const body = JSON.stringify(await this.post(request));
         response.writeHead(200, { ...plain, 'content-type': 'application/json' }).end(body);

@@ -4,6 +4,8 @@ export interface PageConfig {
   readonly headers?: Readonly<Record<string, string>>;
   /** The page is served by `chat --web`, and has to redeem a token. */
   readonly relayed?: boolean;
+  /** The page offers the draft protocol version 2 as well. */
+  readonly v2?: boolean;
 }
 
 /** What `chat --web` gives for its token. */

@@ -220,6 +220,7 @@ export class Playground {
     };
     return AcpClient.connect(targetOf(this.choices, url), handlers, {
       signal,
+      protocolVersions: this.config.v2 ? [1, 2] : [1],
       capabilities: { session: { notices: {}, configOptions: { boolean: {} } } },
       onWarning: (message) => this.transcript.note('warning', message),
       trace: (direction, text) => {

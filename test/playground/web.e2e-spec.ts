@@ -9,9 +9,9 @@ import { alerted, button, describeInBrowser, say, shown, visit } from './browser
 
 const PROBE = [process.execPath, fromRoot('test/probe/dist/main.js')];
 
-async function startWeb(command = PROBE) {
+async function startWeb(command = PROBE, ...options: string[]) {
   const cwd = temporaryDirectory();
-  const cli = startCli(['chat', '--web', '--cwd', cwd, '--', ...command]);
+  const cli = startCli(['chat', '--web', ...options, '--cwd', cwd, '--', ...command]);
   const link = new URL((await once(cli.child.stdout, 'data'))[0].trim());
   return { ...cli, cwd, link, token: link.hash.replace('#token=', '') };
 }
@@ -85,6 +85,19 @@ describeInBrowser('chat --web, in a browser', () => {
     await page.getByLabel('Terminal output').getByText('<b>started').waitFor();
     await button(page, 'Stop').click();
     await shown(page, 'Stopped.');
+  }, 60_000);
+
+  it('offers protocol version 2 with --v2', async () => {
+    const page = await visit(
+      (await startWeb(['env', 'PROBE_OPTIONS={"protocolVersions":[1,2]}', ...PROBE], '--v2')).link
+        .href,
+    );
+
+    await say(page, 'stream 3');
+
+    await shown(page, '0 1 2');
+    await button(page, 'Capabilities').click();
+    await page.getByText('in protocol version 2').waitFor();
   }, 60_000);
 
   it('says why the agent cannot start', async () => {
