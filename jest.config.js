@@ -1,3 +1,5 @@
+import { availableParallelism } from 'node:os';
+
 const inCi = process.env.CI === 'true';
 
 export default {
@@ -6,6 +8,10 @@ export default {
   testRegex: '[.-]spec\\.ts$',
   testPathIgnorePatterns: ['/node_modules/', '<rootDir>/test/packaging/'],
   reporters: ['default', ...(inCi ? ['<rootDir>/test/support/no-skips.reporter.mjs'] : [])],
+  // Many suites wait on child processes, so even two cores have room for two workers.
+  maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
+  // Jest never frees the ES modules of a finished suite, so a long-lived worker runs out of heap.
+  workerIdleMemoryLimit: '800MB',
   testTimeout: 30_000,
   extensionsToTreatAsEsm: ['.ts'],
   transform: {
