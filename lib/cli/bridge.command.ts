@@ -1,9 +1,9 @@
 import { resolveSettings, type WireDirection } from '../client/client.options.js';
 import { openTarget } from '../client/client.target.js';
-import { excerpt, toJson } from '../rpc/json.js';
+import { excerpt, toJson, tryParse } from '../rpc/json.js';
 import { classify, RpcCode, type RequestId } from '../rpc/message.js';
 import type { Envelope, Transport } from '../rpc/transport.js';
-import { atMost } from '../transports/client/link.js';
+import { within } from '../rpc/within.js';
 import { DrainGate } from '../transports/drain.gate.js';
 import { StdioTransport } from '../transports/stdio.transport.js';
 import type { BridgeCommand } from './cli.arguments.js';
@@ -46,7 +46,7 @@ class Bridge {
     }
     const ignore = (): void => undefined;
     this.agent.start({
-      receive: (text) => this.toEditor(parse(text), text),
+      receive: (text) => this.toEditor(tryParse(text), text),
       receiveParsed: (message, _bytes, _origin, text) =>
         this.toEditor(message, text ?? toJson(message)),
       oversized: ignore,
@@ -64,12 +64,12 @@ class Bridge {
 
     const code = await left;
     await this.agent.close('done');
-    await atMost(FLUSH_MS, this.editor.close('done'));
+    await within(FLUSH_MS, this.editor.close('done'));
     return code;
   }
 
   private toAgent(text: string): void {
-    const message = parse(text);
+    const message = tryParse(text);
     if (message === undefined) return this.refuse(null, RpcCode.ParseError, 'Parse error');
     const kind = classify(message);
     if (kind === 'invalid') return this.refuse(null, RpcCode.InvalidRequest, 'Invalid request');
@@ -98,7 +98,7 @@ class Bridge {
   }
 
   private async windDown(): Promise<void> {
-    if (this.pending.size > 0) await atMost(LAST_ANSWERS_MS, this.idle.wait());
+    if (this.pending.size > 0) await within(LAST_ANSWERS_MS, this.idle.wait());
     if (this.pending.size === 0) this.leave(ExitCode.Done);
     else this.fail(`stdin ended, and no answer came within ${LAST_ANSWERS_MS} ms`);
   }
@@ -124,13 +124,5 @@ class Bridge {
 
   private trace(direction: WireDirection, text: string): void {
     if (this.isTracing) log(traceLine(direction, text));
-  }
-}
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }

@@ -1,12 +1,13 @@
 import { isAbsolutePath } from '../protocol/absolute-path.js';
 import { SchemaError } from '../protocol/codec.js';
 import { AcpError, invalidParams } from '../protocol/errors.js';
+import { sessionIdOf } from '../protocol/ids.js';
 import { advertises, CLIENT_METHODS, rowOf } from '../protocol/method.table.js';
 import type { ClientMethod, ParamsOf, ResultOf } from '../protocol/method.table.js';
 import type { ClientCapabilities, ExtMethod } from '../protocol/types.js';
 import type { IncomingCall } from '../rpc/incoming-call.js';
 import { excerpt } from '../rpc/json.js';
-import { isRecord, RpcCode } from '../rpc/message.js';
+import { RpcCode } from '../rpc/message.js';
 import type { ClientDialect } from './client.dialect.js';
 import type * as client from './client.handlers.js';
 import { messageOf } from './client.options.js';
@@ -44,8 +45,7 @@ export class CallResponder {
         return call.fail({ code: RpcCode.MethodNotFound, message });
       }
       const params = this.read(call);
-      const named =
-        isRecord(params) && typeof params.sessionId === 'string' ? params.sessionId : '';
+      const named = sessionIdOf(params) ?? '';
       const session = this.sessions.find(named);
       cancellation.onAbort(() => this.abandon(call));
       if (method === PERMISSION) {

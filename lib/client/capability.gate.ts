@@ -1,15 +1,11 @@
 import { isAbsolutePath } from '../protocol/absolute-path.js';
+import { isTerminalMethod } from '../protocol/auth-method.js';
+import { BLOCK_CAPABILITIES } from '../protocol/block.table.js';
 import { SchemaError } from '../protocol/codec.js';
 import { CapabilityError } from '../protocol/errors.js';
 import { advertises, AGENT_METHODS, rowOf } from '../protocol/method.table.js';
 import type * as acp from '../protocol/types.js';
 import { excerpt } from '../rpc/json.js';
-
-const BLOCK_CAPABILITIES: Partial<Record<acp.ContentBlock['type'], string>> = {
-  image: 'promptCapabilities.image',
-  audio: 'promptCapabilities.audio',
-  resource: 'promptCapabilities.embeddedContext',
-};
 
 /**
  * Refuses a call that uses anything the agent did not advertise (CLI-2, CLI-4).
@@ -52,7 +48,7 @@ function checkSetup(setup: Partial<acp.NewSessionRequest>, need: (path: string) 
 
 function checkAuthMethod(methods: readonly acp.AuthMethod[], id: string): void {
   const found = methods.find((method) => method.id === id);
-  if (found && !('type' in found && found.type === 'terminal')) return;
+  if (found && !isTerminalMethod(found)) return;
   const problem = found
     ? "is a terminal login: run the agent's command with that method's args, then reconnect"
     : `is not among the agent's auth methods, ${excerpt(methods.map((method) => method.id))}`;

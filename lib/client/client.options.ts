@@ -1,8 +1,6 @@
+import { MAX_TIMER_MS } from '../context/timeout.js';
 import type { ClientCapabilities, Implementation, ProtocolVersion } from '../protocol/types.js';
 import { excerpt } from '../rpc/json.js';
-
-/** The longest delay that a timer can hold; a longer one would fire at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Whether the client sent a message or received it. */
 export type WireDirection = 'sent' | 'received';

@@ -1,4 +1,4 @@
-import { toJson } from '../rpc/json.js';
+import { toJson, tryParse } from '../rpc/json.js';
 import { classify } from '../rpc/message.js';
 import type { CloseReason, Envelope, Transport, TransportReceiver } from '../rpc/transport.js';
 import { messageOf, type ClientSettings, type WireDirection } from './client.options.js';
@@ -49,7 +49,7 @@ export class ClientWire implements Transport {
     const inOrder = (event: () => void): void =>
       void (this.resting ? this.held.push(event) : event());
     this.transport.start({
-      receive: (text, bytes) => deliver(parse(text), bytes, text),
+      receive: (text, bytes) => deliver(tryParse(text), bytes, text),
       receiveParsed: (message, bytes, _, text) => deliver(message, bytes, text),
       oversized: (limit) => inOrder(() => peer.oversized(limit)),
       ended: () => inOrder(() => peer.ended()),
@@ -87,13 +87,5 @@ export class ClientWire implements Transport {
     } catch (error) {
       this.settings.onWarning(`The trace hook failed: ${messageOf(error)}`);
     }
-  }
-}
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }

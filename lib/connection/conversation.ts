@@ -8,6 +8,7 @@ import type { Implementation, InitializeResponse, ProtocolVersion } from '../pro
 import type { ErrorObject } from '../rpc/message.js';
 import { RpcPeer, type RpcHandler } from '../rpc/rpc.peer.js';
 import type { CloseReason, Transport } from '../rpc/transport.js';
+import { within } from '../rpc/within.js';
 import type { OpenSession } from '../session/open-session.js';
 import type { TurnHost } from '../turn/turn.host.js';
 import type { AgentRuntime } from './agent.runtime.js';
@@ -18,7 +19,6 @@ import type { Dialect, DialectLink } from './dialect.js';
 import { Identity } from './identity.js';
 import { SessionTable } from './session.table.js';
 import { V1Dialect } from './v1/v1.dialect.js';
-import { within } from './within.js';
 
 const NO_CAPABILITIES = new AdvertisedCapabilities();
 

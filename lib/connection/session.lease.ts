@@ -1,8 +1,8 @@
 import { logFailure } from '../pipeline/error.mapper.js';
 import { SessionNotFoundError } from '../protocol/errors.js';
+import { within } from '../rpc/within.js';
 import type { OpenSession } from '../session/open-session.js';
 import type { AgentRuntime, SessionHolder } from './agent.runtime.js';
-import { within } from './within.js';
 
 /** How long a takeover or a delete waits for the earlier holder's `@CloseSession`. */
 const EVICTION_WAIT_MS = 5000;

@@ -1,5 +1,5 @@
 /** The longest delay that a timer can hold; a longer one would fire at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * An author's `timeoutMs` as a timer can take it: none, if it is too long for one.

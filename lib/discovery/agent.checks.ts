@@ -1,4 +1,5 @@
 import type { CommandOptions } from '../decorators/prompt.decorator.js';
+import { isTerminalMethod } from '../protocol/auth-method.js';
 import { v1Codec } from '../protocol/v1.codec.js';
 import { checkCommands } from '../session/commands.js';
 import { toConfigOptions } from '../session/config-options.js';
@@ -53,7 +54,7 @@ function checkAuth({ host, options, handlers }: AgentDefinition): void {
     attempt(`${name} has a bad auth method`, () => v1Codec().write('AuthMethod', method));
     if (ids.has(method.id)) fail(`${name} lists the auth method '${method.id}' twice. Remove one.`);
     ids.add(method.id);
-    if (!('type' in method && method.type === 'terminal') && !handlers.has('authenticate')) {
+    if (!isTerminalMethod(method) && !handlers.has('authenticate')) {
       fail(
         `${name} lists the auth method '${method.id}', but has no @Authenticate() method to ` +
           "serve it. Add one, or give the auth method type: 'terminal'.",

@@ -1,4 +1,5 @@
 import type { HttpOptions, RuntimeOptions } from '../context/runtime-options.js';
+import { MAX_TIMER_MS } from '../context/timeout.js';
 import { AcpDefinitionError } from '../discovery/definition.error.js';
 import { isRecord } from '../rpc/message.js';
 import type { SessionStore } from '../session/session.store.js';
@@ -19,8 +20,6 @@ type Rule<T> = readonly [fallback: T, test: (value: unknown) => boolean, expecte
 type Rules<T> = { readonly [Key in keyof T]-?: Rule<T[Key]> };
 
 const MIB = 1024 * 1024;
-/** Node's timers overflow past this. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 const STORE_METHODS = ['create', 'get', 'acquire', 'write', 'read', 'list', 'delete', 'prune'];
 
 const isFunction = (value: unknown): boolean => typeof value === 'function';

@@ -29,6 +29,15 @@ export function quote(text: string): string {
   return NEEDS_ESCAPE.test(text) ? toJson(text) : `"${text}"`;
 }
 
+/** The value of a JSON text; `undefined` if it is not one. */
+export function tryParse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Whether a parsed value nests objects and arrays more than `limit` deep. */
 export function exceedsDepth(value: unknown, limit: number): boolean {
   let level: unknown[] = [value];

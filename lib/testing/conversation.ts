@@ -1,5 +1,6 @@
 import { timerDelay, type WireDirection } from '../client/client.options.js';
 import type { SessionUpdate } from '../protocol/types.js';
+import { tryParse } from '../rpc/json.js';
 import { isRecord, type ErrorObject, type RequestId } from '../rpc/message.js';
 import { AcpPeerError } from '../rpc/peer.error.js';
 import { EventLog } from './event.log.js';
@@ -129,10 +130,6 @@ export class Conversation {
 }
 
 function parse(text: string): Record<string, unknown> | undefined {
-  try {
-    const message: unknown = JSON.parse(text);
-    return isRecord(message) ? message : undefined;
-  } catch {
-    return undefined;
-  }
+  const message = tryParse(text);
+  return isRecord(message) ? message : undefined;
 }

@@ -2,14 +2,13 @@
 // kept. An unknown variant of a union is left out, since it has none of the fields that version
 // 1's types promise.
 import type * as v2 from '@agentclientprotocol/sdk/experimental/v2';
+import { BLOCK_TYPES } from '../../protocol/block.table.js';
 import { fenced } from '../../protocol/code-block.js';
 import type * as acp from '../../protocol/types.js';
 import type { Known } from './v2.types.js';
 
-const BLOCK_TYPES = new Set(['text', 'image', 'audio', 'resource_link', 'resource']);
-
 export function toBlocks(blocks: readonly v2.ContentBlock[]): acp.ContentBlock[] {
-  return blocks.filter(({ type }) => BLOCK_TYPES.has(type)) as acp.ContentBlock[];
+  return blocks.filter(({ type }) => BLOCK_TYPES.includes(type)) as acp.ContentBlock[];
 }
 
 export function textContent(text: string): acp.ToolCallContent {

@@ -1,9 +1,9 @@
+import { isTerminalMethod } from '../../protocol/auth-method.js';
 import { invalidParams } from '../../protocol/errors.js';
 import type { AuthenticateRequest } from '../../protocol/types.js';
 import { excerpt } from '../../rpc/json.js';
 import type { Conversation } from '../conversation.js';
 import { answer, fieldsOf, type Operation } from './answer.js';
-import { isTerminalMethod } from './initialize.operation.js';
 
 export const authenticate: Operation<AuthenticateRequest> = (request, call) => {
   const { methodId } = request.params;

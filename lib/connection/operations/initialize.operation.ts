@@ -1,5 +1,6 @@
 import { deriveCapabilities, withMethodCapabilities } from '../../discovery/agent.capabilities.js';
-import type { AuthMethod, InitializeRequest, InitializeResponse } from '../../protocol/types.js';
+import { isTerminalMethod } from '../../protocol/auth-method.js';
+import type { InitializeRequest, InitializeResponse } from '../../protocol/types.js';
 import { v1Codec } from '../../protocol/v1.codec.js';
 import type { IncomingCall } from '../../rpc/incoming-call.js';
 import { isRecord } from '../../rpc/message.js';
@@ -35,11 +36,6 @@ export function initialize(connection: Conversation, call: IncomingCall): Promis
       undo: () => void (connection.handshake = before),
     },
   );
-}
-
-/** Whether an auth method is one that the client runs by itself, in a terminal. */
-export function isTerminalMethod(method: AuthMethod): boolean {
-  return 'type' in method && method.type === 'terminal';
 }
 
 function describe(connection: Conversation, fields: Record<string, unknown>): InitializeResponse {

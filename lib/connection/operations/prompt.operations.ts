@@ -1,6 +1,8 @@
 import type { TurnOutcome } from '../../context/outbound.port.js';
 import type { BoundHandler, Invoke } from '../../pipeline/bound.handler.js';
+import { BLOCK_CAPABILITIES } from '../../protocol/block.table.js';
 import { invalidParams } from '../../protocol/errors.js';
+import { advertises } from '../../protocol/method.table.js';
 import type {
   CancelNotification,
   ContentBlock,
@@ -15,8 +17,6 @@ import { TurnContext } from '../../turn/turn.context.js';
 import { TurnLifecycle } from '../../turn/turn.lifecycle.js';
 import type { Conversation } from '../conversation.js';
 import { answer, type Operation, type Request } from './answer.js';
-
-const BLOCK_CAPABILITIES = { image: 'image', audio: 'audio', resource: 'embeddedContext' } as const;
 
 /** The turn takes its place at once, before any guard, so that a cancel right behind finds it. */
 export const prompt: Operation<PromptRequest> = (request, call) => {
@@ -59,10 +59,9 @@ export const cancel: Operation<CancelNotification> = (request, call) => {
 
 /** V1-18 */
 function checkBlocks(blocks: readonly ContentBlock[], { handshake }: Conversation): void {
-  const offered = handshake.answer?.agentCapabilities?.promptCapabilities;
   for (const { type } of blocks) {
-    if (type === 'text' || type === 'resource_link' || offered?.[BLOCK_CAPABILITIES[type]])
-      continue;
+    const capability = BLOCK_CAPABILITIES[type];
+    if (!capability || advertises(handshake.answer?.agentCapabilities, capability)) continue;
     throw invalidParams(`this agent does not take prompt blocks of type ${type}`);
   }
 }

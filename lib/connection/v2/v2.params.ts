@@ -1,6 +1,7 @@
 // From version 2's params to version 1's. Version 2's unions are open, so its schema lets through
 // much that an agent must still refuse (V2-11).
 import { isAbsolutePath } from '../../protocol/absolute-path.js';
+import { BLOCK_TYPES } from '../../protocol/block.table.js';
 import { invalidParams } from '../../protocol/errors.js';
 import { v2Codec } from '../../protocol/v2.codec.js';
 import { excerpt } from '../../rpc/json.js';
@@ -21,8 +22,6 @@ interface V2Params extends Partial<Tagged> {
   prompt?: Tagged[];
   idempotencyKey?: string | null;
 }
-
-const BLOCK_TYPES = ['text', 'image', 'audio', 'resource_link', 'resource'];
 
 /** @throws SchemaError, AcpError */
 export function readV2Params(method: string, given: unknown): unknown {

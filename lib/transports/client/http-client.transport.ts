@@ -2,10 +2,11 @@ import { sessionIdOf } from '../../protocol/ids.js';
 import { excerpt, toJson } from '../../rpc/json.js';
 import { CANCEL_REQUEST, isRecord, RpcCode } from '../../rpc/message.js';
 import type { Envelope, Transport, TransportReceiver } from '../../rpc/transport.js';
+import { within } from '../../rpc/within.js';
 import { DrainGate, HIGH_WATER_BYTES } from '../drain.gate.js';
 import { HttpChannel, type ChannelListener } from './http.channel.js';
 import { HttpRequester } from './http.requester.js';
-import { atMost, type LinkSettings } from './link.js';
+import type { LinkSettings } from './link.js';
 import { HttpStatusError, type RemoteAddress } from './remote.address.js';
 
 const FLUSH_MS = 10_000;
@@ -87,7 +88,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
 
   close(): Promise<void> {
     return (this.closing ??= (async () => {
-      await atMost(FLUSH_MS, Promise.all(this.channels.map(({ posted }) => posted)));
+      await within(FLUSH_MS, Promise.all(this.channels.map(({ posted }) => posted)));
       await this.finish();
     })());
   }
@@ -112,7 +113,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
     }
     const rest = Promise.all([...this.sessions.values()].map(({ read }) => read));
     const reason = new Error(`${this.http.address.label} ended the connection`);
-    void atMost(LAST_WORDS_MS, rest).then(() => this.fail(reason));
+    void within(LAST_WORDS_MS, rest).then(() => this.fail(reason));
   }
 
   private async initialize(body: string): Promise<void> {
@@ -178,7 +179,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
     );
     const text = toJson({ jsonrpc: '2.0', ...request });
     this.post(text, { kind: 'request', ...request }, channel, sessionId);
-    return atMost(SYNC_MS, answer);
+    return within(SYNC_MS, answer);
   }
 
   private deliver(message: Message, text: string): void {
@@ -251,7 +252,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
     await this.http.end();
     // The server gets to end the streams. For each one that is aborted, Node's `fetch` opens a
     // spare socket, which a server that is shutting down would wait for.
-    await atMost(LAST_WORDS_MS, Promise.all(this.channels.map(({ read }) => read)));
+    await within(LAST_WORDS_MS, Promise.all(this.channels.map(({ read }) => read)));
     for (const channel of this.channels) channel.close();
   }
 }

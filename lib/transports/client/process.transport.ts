@@ -3,10 +3,11 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { excerpt } from '../../rpc/json.js';
 import type { Transport, TransportReceiver } from '../../rpc/transport.js';
+import { within } from '../../rpc/within.js';
 import { OWN_GROUP, signalGroup } from '../../workspace/process-group.js';
 import { LineReader } from '../line.reader.js';
 import { StdioTransport } from '../stdio.transport.js';
-import { atMost, tooLarge, type LinkSettings } from './link.js';
+import { tooLarge, type LinkSettings } from './link.js';
 
 const TERM_AFTER_MS = 2000;
 const KILL_AFTER_MS = 5000;
@@ -122,12 +123,12 @@ export class ProcessTransport implements Transport {
   private async endProcess(): Promise<void> {
     const { child } = this;
     void this.stdio.close().then(() => child.stdin.end());
-    await atMost(TERM_AFTER_MS, this.exited);
+    await within(TERM_AFTER_MS, this.exited);
     signalGroup(child, 'SIGTERM');
     // A wrapper such as npx dies at once. The agent behind it holds the pipes until it is done.
-    await atMost(KILL_AFTER_MS, this.pipesClosed);
+    await within(KILL_AFTER_MS, this.pipesClosed);
     signalGroup(child, 'SIGKILL');
-    await atMost(STRAGGLER_MS, this.pipesClosed);
+    await within(STRAGGLER_MS, this.pipesClosed);
     for (const stream of child.stdio) stream?.destroy();
     if (running.delete(child) && running.size === 0) process.off('exit', endAll);
   }

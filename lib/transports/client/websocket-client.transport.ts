@@ -2,8 +2,9 @@ import type { IncomingMessage } from 'node:http';
 import { WebSocket } from 'ws';
 import { excerpt } from '../../rpc/json.js';
 import type { Transport, TransportReceiver } from '../../rpc/transport.js';
+import { within } from '../../rpc/within.js';
 import { DrainGate, HIGH_WATER_BYTES } from '../drain.gate.js';
-import { atMost, tooLarge, type LinkSettings } from './link.js';
+import { tooLarge, type LinkSettings } from './link.js';
 import { HttpStatusError, type RemoteAddress } from './remote.address.js';
 
 const CLOSE_MS = 2000;
@@ -55,7 +56,7 @@ export class WebSocketClientTransport implements Transport {
     this.isLeaving = true;
     if (!this.isClosed && !this.waiting) {
       this.socket?.close(1000);
-      await atMost(CLOSE_MS, this.finished.wait());
+      await within(CLOSE_MS, this.finished.wait());
     }
     this.finish();
   }

@@ -4,6 +4,7 @@ import type { Duplex } from 'node:stream';
 import { WebSocketServer } from 'ws';
 import type { RuntimeOptions } from '../../context/runtime-options.js';
 import type { Transport } from '../../rpc/transport.js';
+import { within } from '../../rpc/within.js';
 import { HttpEndpoint, type Admission } from './http.endpoint.js';
 import type { HttpExchange } from './http.exchange.js';
 import { isAllowedOrigin } from './origin.js';
@@ -85,12 +86,7 @@ export class RemoteServer {
     // Part of the time is kept for the answers to reach their clients.
     const graceMs = Math.min(cancelGraceMs, http.shutdownTimeoutMs * 0.6);
     const closing = [...this.connections.values()].map((one) => one.shutDown('shutdown', graceMs));
-    let timer: NodeJS.Timeout | undefined;
-    const deadline = new Promise(
-      (resolve) => (timer = setTimeout(resolve, http.shutdownTimeoutMs)),
-    );
-    await Promise.race([Promise.all(closing), deadline]);
-    clearTimeout(timer);
+    await within(http.shutdownTimeoutMs, Promise.all(closing));
     this.state = 'closed';
     for (const transport of this.connections.keys()) {
       void transport.close('shutdown');

@@ -1,0 +1,6 @@
+import type { AuthMethod } from './types.js';
+
+/** Whether an auth method is one that the client runs by itself, in a terminal. */
+export function isTerminalMethod(method: AuthMethod): boolean {
+  return 'type' in method && method.type === 'terminal';
+}
