@@ -1,8 +1,8 @@
 import { AcpClient } from '../client/acp.client.js';
 import type { AcpClientHandlers } from '../client/client.handlers.js';
-import { messageOf } from '../client/client.options.js';
 import type { AcpClientSession } from '../client/client.session.js';
 import { localFiles, localTerminals } from '../client/local.handlers.js';
+import { messageOf } from '../rpc/message-of.js';
 import { logIn, loginHint } from './chat.login.js';
 import { ChatView } from './chat.view.js';
 import type { ChatCommand } from './cli.arguments.js';

@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { messageOf } from '../client/client.options.js';
 import { isAbsolutePath } from '../protocol/absolute-path.js';
 import { excerpt } from '../rpc/json.js';
+import { messageOf } from '../rpc/message-of.js';
 import type { CommandTarget } from '../transports/client/process.transport.js';
 import { RemoteAddress, type UrlTarget } from '../transports/client/remote.address.js';
 import { HELP } from './cli.help.js';

@@ -1,11 +1,12 @@
 import type { WebSocket } from 'ws';
 import type { CallHandler } from '../client/client.handlers.js';
-import { messageOf, resolveSettings, type WireDirection } from '../client/client.options.js';
+import { resolveSettings, type WireDirection } from '../client/client.options.js';
 import { openTarget } from '../client/client.target.js';
 import { localFiles, localTerminals } from '../client/local.handlers.js';
 import type { LocalMethod } from '../playground/page.config.js';
 import { AcpError, AcpErrorCode } from '../protocol/errors.js';
 import { excerpt, toJson } from '../rpc/json.js';
+import { messageOf } from '../rpc/message-of.js';
 import { classify } from '../rpc/message.js';
 import type { Envelope, Transport } from '../rpc/transport.js';
 import type { ChatCommand } from './cli.arguments.js';

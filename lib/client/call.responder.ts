@@ -7,10 +7,10 @@ import type { ClientMethod, ParamsOf, ResultOf } from '../protocol/method.table.
 import type { ClientCapabilities, ExtMethod } from '../protocol/types.js';
 import type { IncomingCall } from '../rpc/incoming-call.js';
 import { excerpt } from '../rpc/json.js';
+import { messageOf } from '../rpc/message-of.js';
 import { RpcCode } from '../rpc/message.js';
 import type { ClientDialect } from './client.dialect.js';
 import type * as client from './client.handlers.js';
-import { messageOf } from './client.options.js';
 import { CANCELLED, toPermissionResponse } from './permission.answer.js';
 import type { SessionRegistry } from './session.registry.js';
 

@@ -3,6 +3,7 @@ import { AGENT_METHODS, rowOf } from '../protocol/method.table.js';
 import type * as acp from '../protocol/types.js';
 import type { IncomingCall } from '../rpc/incoming-call.js';
 import { exceedsDepth, excerpt } from '../rpc/json.js';
+import { messageOf } from '../rpc/message-of.js';
 import type { ErrorObject } from '../rpc/message.js';
 import type { RequestOptions } from '../rpc/outgoing-requests.js';
 import { AcpPeerError } from '../rpc/peer.error.js';
@@ -13,12 +14,10 @@ import { assertAdvertised } from './capability.gate.js';
 import { deriveCapabilities } from './client.capabilities.js';
 import type { ClientDialect, DialectLink, Outcome } from './client.dialect.js';
 import type { AcpClientHandlers } from './client.handlers.js';
-import { messageOf, timerDelay, type ClientSettings } from './client.options.js';
+import { PEER_LIMITS, timerDelay, type ClientSettings } from './client.options.js';
 import { ClientWire } from './client.wire.js';
 import { SessionRegistry } from './session.registry.js';
 import { V1Dialect } from './v1/v1.dialect.js';
-
-const LIMITS = { maxDepth: 256, maxPendingRequests: 1024 };
 
 /** A client's conversation with one agent: the handshake, checked calls, and what comes back. */
 export class ClientConnection implements RpcHandler, DialectLink {
@@ -42,7 +41,7 @@ export class ClientConnection implements RpcHandler, DialectLink {
     this.wire = new ClientWire(transport, settings, (params, bytes) =>
       this.readUpdate(params, bytes),
     );
-    this.peer = new RpcPeer(this.wire, this, { ...LIMITS, maxPendingBytes: maxBufferedBytes });
+    this.peer = new RpcPeer(this.wire, this, { ...PEER_LIMITS, maxPendingBytes: maxBufferedBytes });
     this.capabilities = deriveCapabilities(handlers, settings.capabilities);
     this.sessions = new SessionRegistry(handlers, settings);
     this.responder = new CallResponder(
@@ -154,7 +153,7 @@ export class ClientConnection implements RpcHandler, DialectLink {
   }
 
   private readUpdate(params: unknown, bytes: number): void {
-    const { maxDepth } = LIMITS;
+    const { maxDepth } = PEER_LIMITS;
     let notification: unknown;
     try {
       if (bytes > 2 * maxDepth && exceedsDepth(params, maxDepth)) {

@@ -1,9 +1,10 @@
 import type { ClientCapabilities } from '../protocol/types.js';
+import { messageOf } from '../rpc/message-of.js';
 import { RpcCode } from '../rpc/message.js';
 import type { RequestOptions } from '../rpc/outgoing-requests.js';
 import { AcpPeerError } from '../rpc/peer.error.js';
 import type { RpcPeer } from '../rpc/rpc.peer.js';
-import { messageOf, type ClientSettings } from './client.options.js';
+import type { ClientSettings } from './client.options.js';
 import type { SessionRegistry } from './session.registry.js';
 
 /** What a dialect needs of its connection. */

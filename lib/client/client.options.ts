@@ -1,6 +1,14 @@
 import { MAX_TIMER_MS } from '../context/timeout.js';
 import type { ClientCapabilities, Implementation, ProtocolVersion } from '../protocol/types.js';
 import { excerpt } from '../rpc/json.js';
+import type { RpcLimits } from '../rpc/rpc.peer.js';
+
+/** What the other side may make a client, or a mock, hold. */
+export const PEER_LIMITS: RpcLimits = {
+  maxDepth: 256,
+  maxPendingRequests: 1024,
+  maxPendingBytes: 64 * 1024 * 1024,
+};
 
 /** Whether the client sent a message or received it. */
 export type WireDirection = 'sent' | 'received';
@@ -74,7 +82,7 @@ export function resolveSettings(options: AcpClientOptions): ClientSettings {
     protocolVersions = [1],
     requestTimeoutMs = 60_000,
     maxMessageBytes = 32 * 1024 * 1024,
-    maxBufferedBytes = 64 * 1024 * 1024,
+    maxBufferedBytes = PEER_LIMITS.maxPendingBytes,
     onWarning = (message) => console.warn(`[AcpClient] ${message}`),
     onStderr = (line) => console.error(`[agent] ${line}`),
   } = options;
@@ -112,9 +120,4 @@ function harmless(log: (text: string) => void): (text: string) => void {
 /** A timeout as a timer can take it: none, if it is too long for one. */
 export function timerDelay(timeoutMs: number | undefined): number | undefined {
   return timeoutMs !== undefined && timeoutMs <= MAX_TIMER_MS ? timeoutMs : undefined;
-}
-
-/** What was thrown, in words. */
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
 }

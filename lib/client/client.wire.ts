@@ -1,7 +1,8 @@
 import { toJson, tryParse } from '../rpc/json.js';
+import { messageOf } from '../rpc/message-of.js';
 import { classify } from '../rpc/message.js';
 import type { CloseReason, Envelope, Transport, TransportReceiver } from '../rpc/transport.js';
-import { messageOf, type ClientSettings, type WireDirection } from './client.options.js';
+import type { ClientSettings, WireDirection } from './client.options.js';
 
 const NO_CALL: Partial<Envelope> = {};
 

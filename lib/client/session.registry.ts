@@ -1,6 +1,8 @@
 import type { SessionNotification } from '../protocol/types.js';
+import { forgetOldest } from '../rpc/forget-oldest.js';
+import { messageOf } from '../rpc/message-of.js';
 import type { AcpClientHandlers } from './client.handlers.js';
-import { messageOf, type ClientSettings } from './client.options.js';
+import type { ClientSettings } from './client.options.js';
 import { SessionState } from './session.state.js';
 import type { V2SessionUpdate } from './v2/v2.types.js';
 
@@ -74,8 +76,9 @@ export class SessionRegistry {
     if (!session && this.unnamed > 0) return this.keep(notification, bytes);
 
     const turn = session?.turns[0];
-    if (session && update.sessionUpdate === 'subagent_update')
-      this.adopt(update.sessionId, session);
+    if (session && update.sessionUpdate === 'subagent_update') {
+      forgetOldest(this.subagents.set(update.sessionId, session), MAX_SUBAGENTS);
+    }
     if (own) {
       own.apply(update);
       if (turn) turn.push(update, bytes);
@@ -114,12 +117,5 @@ export class SessionRegistry {
 
   private forgetSubagents(id: string): void {
     for (const [child, root] of this.subagents) if (root.id === id) this.subagents.delete(child);
-  }
-
-  private adopt(child: string, root: SessionState): void {
-    this.subagents.set(child, root);
-    if (this.subagents.size <= MAX_SUBAGENTS) return;
-    const [oldest] = this.subagents.keys();
-    this.subagents.delete(oldest);
   }
 }

@@ -1,19 +1,18 @@
 import type { Awaitable } from '../client/client.handlers.js';
-import { messageOf } from '../client/client.options.js';
+import { PEER_LIMITS } from '../client/client.options.js';
 import type { ClientParams, ClientRequestMethod } from '../context/client-api.js';
 import { AcpError, AcpErrorCode } from '../protocol/errors.js';
 import type { AgentMethod, ParamsOf, ResultOf } from '../protocol/method.table.js';
 import type * as acp from '../protocol/types.js';
 import type { Cancellation } from '../rpc/cancellation.js';
 import type { IncomingCall } from '../rpc/incoming-call.js';
+import { messageOf } from '../rpc/message-of.js';
 import { RpcPeer } from '../rpc/rpc.peer.js';
 import type { Transport } from '../rpc/transport.js';
 import { InMemoryTransportPair } from '../transports/in-memory.transport.js';
 import type { RecordedRequest } from './conversation.js';
 import { EventLog } from './event.log.js';
 import { V2Call, type ScriptPeer } from './mock-agent.v2.js';
-
-const LIMITS = { maxDepth: 256, maxPendingRequests: 1024, maxPendingBytes: 64 * 1024 * 1024 };
 
 type CallParams<Method> = Method extends AgentMethod ? ParamsOf<Method> : unknown;
 
@@ -93,7 +92,7 @@ export class MockAcpAgent {
       }
     };
     const closed = (): void => void this.connections.delete(agent);
-    const peer = new RpcPeer(agent, { handle, closed }, LIMITS);
+    const peer = new RpcPeer(agent, { handle, closed }, PEER_LIMITS);
     this.connections.add(agent);
     peer.start();
     return client;

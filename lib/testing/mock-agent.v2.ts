@@ -4,6 +4,7 @@ import { readV2Params } from '../connection/v2/v2.params.js';
 import { toV2Option, toV2Permission, toV2Update } from '../connection/v2/v2.updates.js';
 import type * as acp from '../protocol/types.js';
 import { v2Codec } from '../protocol/v2.codec.js';
+import { toV1Method } from '../protocol/v2.methods.js';
 import { IncomingCall } from '../rpc/incoming-call.js';
 import { isRecord, RpcCode, type ErrorObject } from '../rpc/message.js';
 import type { RpcPeer } from '../rpc/rpc.peer.js';
@@ -13,11 +14,6 @@ export type ScriptPeer = Pick<RpcPeer, 'request' | 'notify'>;
 
 type Params = Record<string, unknown>;
 type Answer = { result?: Params; error?: ErrorObject };
-
-const RENAMED = new Map([
-  ['auth/login', 'authenticate'],
-  ['auth/logout', 'logout'],
-]);
 
 /**
  * Stands between a version 2 client and a mock agent's script, which is written in version 1's
@@ -36,7 +32,7 @@ export class V2Call implements ScriptPeer {
   ) {
     const { method, params, id, origin } = wire;
     const given = isRecord(params) ? params : {};
-    const name = given.replayFrom ? 'session/load' : (RENAMED.get(method) ?? method);
+    const name = given.replayFrom ? 'session/load' : toV1Method(method);
     const read = method === 'initialize' ? readInitialize(params) : readV2Params(method, params);
     this.sessionId = given.sessionId;
     this.call = new IncomingCall(name, read, id, origin, (_, member) =>

@@ -1,5 +1,5 @@
-import { messageOf } from '../../lib/client/client.options.js';
 import type { AcpTarget } from '../../lib/client/client.target.js';
+import { messageOf } from '../../lib/rpc/message-of.js';
 import { HttpStatusError } from '../../lib/transports/client/remote.address.js';
 import { SocketTransport } from './socket.transport.js';
 

@@ -1,11 +1,11 @@
 import { AcpClient } from '../../lib/client/acp.client.js';
 import type { AcpClientHandlers } from '../../lib/client/client.handlers.js';
-import { messageOf } from '../../lib/client/client.options.js';
 import type { AcpClientSession } from '../../lib/client/client.session.js';
 import type { PageConfig } from '../../lib/playground/page.config.js';
 import { AcpErrorCode } from '../../lib/protocol/errors.js';
 import { advertises } from '../../lib/protocol/method.table.js';
 import type * as acp from '../../lib/protocol/types.js';
+import { messageOf } from '../../lib/rpc/message-of.js';
 import { AcpPeerError } from '../../lib/rpc/peer.error.js';
 import { endpointUrl, explain, targetOf, type LinkChoices } from '../link/endpoint.js';
 import { redeemToken, relayedHandlers, relayUrl } from '../link/relay.js';

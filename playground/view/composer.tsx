@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { messageOf } from '../../lib/client/client.options.js';
 import type { AvailableCommand, UsageUpdate } from '../../lib/protocol/types.js';
+import { messageOf } from '../../lib/rpc/message-of.js';
 import type { Playground } from '../state/playground.js';
 import { readImages, type Attachment } from './attachments.js';
 import { Block } from './content.js';

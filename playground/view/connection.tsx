@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { messageOf } from '../../lib/client/client.options.js';
 import { isAbsolutePath } from '../../lib/protocol/absolute-path.js';
+import { messageOf } from '../../lib/rpc/message-of.js';
 import { endpointUrl, parseHeaders, type LinkChoices } from '../link/endpoint.js';
 import type { Playground } from '../state/playground.js';
 

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { messageOf } from '../../lib/client/client.options.js';
+import { messageOf } from '../../lib/rpc/message-of.js';
 import { schemaForm, type FieldSchema } from '../../lib/turn/elicitation/schema.form.js';
 import type { FormQuestion } from '../state/questions.js';
 

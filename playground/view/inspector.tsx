@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { messageOf } from '../../lib/client/client.options.js';
 import type { ExtMethod } from '../../lib/protocol/types.js';
+import { messageOf } from '../../lib/rpc/message-of.js';
 import { isRecord } from '../../lib/rpc/message.js';
 import { AcpPeerError } from '../../lib/rpc/peer.error.js';
 import type { Playground } from '../state/playground.js';

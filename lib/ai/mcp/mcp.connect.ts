@@ -35,15 +35,17 @@ export async function connectMcp(
     : stdioTransport(server, connection.remote ? undefined : cwd, onStderr));
   signal.throwIfAborted();
   const client = new Client({ name: 'nestjs-acp', version: '1' });
+  const timeout = AbortSignal.timeout(START_TIMEOUT_MS);
   try {
     // The SDK's own timeout and signal cover the handshake, but not an SSE stream that never opens.
-    await untilAborted(within(START_TIMEOUT_MS, client.connect(transport)), signal);
+    await untilAborted(untilAborted(client.connect(transport), timeout), signal);
     return client;
   } catch (error) {
     await transport.close();
     // "Connection closed" and "fetch failed" say nothing by themselves.
     const { message, cause } = error as Error;
-    const reasons = [message, (cause as Error | undefined)?.message, lastWords.trim()];
+    const what = error === timeout.reason ? `no answer in ${START_TIMEOUT_MS / 1000} s` : message;
+    const reasons = [what, (cause as Error | undefined)?.message, lastWords.trim()];
     throw new Error(reasons.filter(Boolean).join(': ').toWellFormed(), { cause: error });
   }
 }
@@ -53,15 +55,10 @@ export async function disconnectMcp(client: Client): Promise<void> {
   const goodbye = (
     client.transport as Partial<StreamableHTTPClientTransport> | undefined
   )?.terminateSession?.();
-  if (goodbye) await within(GOODBYE_TIMEOUT_MS, goodbye).catch(() => undefined);
+  if (goodbye) {
+    await untilAborted(goodbye, AbortSignal.timeout(GOODBYE_TIMEOUT_MS)).catch(() => undefined);
+  }
   await client.close();
-}
-
-function within<T>(ms: number, work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error(`no answer in ${ms / 1000} s`)), ms).unref();
-    void work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }
 
 /** Settles as `work` does, or rejects when `signal` aborts. */

@@ -2,12 +2,13 @@ import type * as v2 from '@agentclientprotocol/sdk/experimental/v2';
 import type * as acp from '../../protocol/types.js';
 import { v1Codec } from '../../protocol/v1.codec.js';
 import { v2Codec } from '../../protocol/v2.codec.js';
+import { toV2Method } from '../../protocol/v2.methods.js';
 import { isRecord } from '../../rpc/message.js';
 import type { RequestOptions } from '../../rpc/outgoing-requests.js';
 import { settle, type ClientDialect, type DialectLink, type Outcome } from '../client.dialect.js';
 import { EntityMemory } from './entity.memory.js';
 import { readInitialize, writeInitialize } from './v2.handshake.js';
-import { methodFor, writeParams } from './v2.requests.js';
+import { writeParams } from './v2.requests.js';
 import { V2Session } from './v2.session.js';
 import { toCommands, toOptions } from './v2.shapes.js';
 import type { KnownUpdate } from './v2.types.js';
@@ -49,9 +50,9 @@ export class V2Dialect implements ClientDialect {
     if (method === 'session/load') this.sessions.get(sessionId)?.replaying();
     const isEnding = method === 'session/close' || method === 'session/delete';
     if (isEnding) this.sessions.get(sessionId)?.turns.cancelled();
-    this.call(methodFor(method), params, options, outcome, (result) => {
+    this.call(toV2Method(method), params, options, outcome, (result) => {
       if (isEnding) this.drop(sessionId);
-      return this.readResult(methodFor(method), result, sessionId);
+      return this.readResult(toV2Method(method), result, sessionId);
     });
   }
 

@@ -2,12 +2,7 @@
 import { CapabilityError } from '../../protocol/errors.js';
 import type { McpServer } from '../../protocol/types.js';
 import { v2Codec } from '../../protocol/v2.codec.js';
-
-const RENAMED = new Map([
-  ['authenticate', 'auth/login'],
-  ['logout', 'auth/logout'],
-  ['session/load', 'session/resume'],
-]);
+import { toV2Method } from '../../protocol/v2.methods.js';
 
 /** The members that need translating, of whichever method has them. */
 interface Params {
@@ -16,17 +11,13 @@ interface Params {
   type?: string;
 }
 
-export function methodFor(method: string): string {
-  return RENAMED.get(method) ?? method;
-}
-
 /**
  * @param stdioMcp Whether the agent advertises stdio MCP servers, as in version 1 every agent must.
  * @throws SchemaError, CapabilityError
  */
 export function writeParams(method: string, given: unknown, stdioMcp: boolean): unknown {
   if (method.startsWith('_')) return given;
-  if (!v2Codec().has(methodFor(method))) {
+  if (!v2Codec().has(toV2Method(method))) {
     const message = `${method} was not sent: protocol version 2 has no such method`;
     throw new CapabilityError(method, message);
   }
@@ -39,5 +30,5 @@ export function writeParams(method: string, given: unknown, stdioMcp: boolean): 
     const message = `${method} was not sent: the agent does not advertise session.mcp.stdio`;
     throw new CapabilityError('session.mcp.stdio', message);
   });
-  return v2Codec().writeParams(methodFor(method), params);
+  return v2Codec().writeParams(toV2Method(method), params);
 }

@@ -1,4 +1,5 @@
 import { sessionIdOf } from '../../protocol/ids.js';
+import { forgetOldest } from '../../rpc/forget-oldest.js';
 import { excerpt, toJson } from '../../rpc/json.js';
 import { CANCEL_REQUEST, isRecord, RpcCode } from '../../rpc/message.js';
 import type { Envelope, Transport, TransportReceiver } from '../../rpc/transport.js';
@@ -258,9 +259,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
 }
 
 function remember<Value>(routes: Map<unknown, Value>, id: unknown, value: Value): void {
-  if (routes.set(id, value).size <= MAX_ROUTES) return;
-  const [oldest] = routes.keys();
-  routes.delete(oldest);
+  forgetOldest(routes.set(id, value), MAX_ROUTES);
 }
 
 function parseObject(text: string): Message | undefined {

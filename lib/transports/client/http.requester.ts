@@ -1,8 +1,12 @@
 import { CONNECTION_HEADER, SESSION_HEADER } from '../remote/remote.protocol.js';
 import { tooLarge } from './link.js';
-import { HttpStatusError, type HeaderValues, type RemoteAddress } from './remote.address.js';
+import {
+  HttpStatusError,
+  MAX_ERROR_CHARS,
+  type HeaderValues,
+  type RemoteAddress,
+} from './remote.address.js';
 
-const MAX_ERROR_CHARS = 4096;
 const EVENT_STREAM = 'text/event-stream';
 const DELETE_MS = 10_000;
 

@@ -1,7 +1,10 @@
+import { forgetOldest } from '../../rpc/forget-oldest.js';
 import { excerpt } from '../../rpc/json.js';
 
 /** Browsers keep as many for one host. */
 const MAX_COOKIES = 180;
+/** How much of a refusal's body is read for its {@link HttpStatusError}. */
+export const MAX_ERROR_CHARS = 4096;
 
 /** Header values by name. One that is `undefined` is left out. */
 export type HeaderValues = Readonly<Record<string, string | undefined>>;
@@ -81,9 +84,7 @@ export class RemoteAddress {
       const date = Date.parse(/;\s*expires=([^;]+)/i.exec(line)?.[1] ?? '');
       const expires = maxAge ? Date.now() + Number(maxAge) * 1000 : isNaN(date) ? Infinity : date;
       this.cookies.delete(name);
-      this.cookies.set(name, { value, expires });
-      const [oldest] = this.cookies.keys();
-      if (this.cookies.size > MAX_COOKIES) this.cookies.delete(oldest);
+      forgetOldest(this.cookies.set(name, { value, expires }), MAX_COOKIES);
     }
   }
 

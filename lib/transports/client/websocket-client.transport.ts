@@ -5,12 +5,11 @@ import type { Transport, TransportReceiver } from '../../rpc/transport.js';
 import { within } from '../../rpc/within.js';
 import { DrainGate, HIGH_WATER_BYTES } from '../drain.gate.js';
 import { tooLarge, type LinkSettings } from './link.js';
-import { HttpStatusError, type RemoteAddress } from './remote.address.js';
+import { HttpStatusError, MAX_ERROR_CHARS, type RemoteAddress } from './remote.address.js';
 
 const CLOSE_MS = 2000;
 /** A server that answers neither of two pings in a row is given up (WS-9). */
 const PING_MS = 30_000;
-const MAX_ERROR_CHARS = 4096;
 
 /** The client's side of a WebSocket. What is sent before the socket is open waits for it. */
 export class WebSocketClientTransport implements Transport {
