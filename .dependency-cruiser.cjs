@@ -1,6 +1,7 @@
 // Each folder of lib/ and the folders that it may import, types included.
 const CORE = ['rpc', 'protocol', 'context'];
 const LAYERS = {
+  peers: [],
   rpc: [],
   protocol: ['rpc'],
   context: ['rpc', 'protocol'],
@@ -8,10 +9,10 @@ const LAYERS = {
   workspace: CORE,
   decorators: CORE,
   session: CORE,
-  stores: [...CORE, 'session'],
+  stores: [...CORE, 'peers', 'session'],
   discovery: [...CORE, 'decorators', 'session'],
   pipeline: [...CORE, 'decorators', 'discovery'],
-  turn: [...CORE, 'decorators', 'pipeline', 'session', 'workspace'],
+  turn: [...CORE, 'decorators', 'peers', 'pipeline', 'session', 'workspace'],
   connection: [...CORE, 'decorators', 'discovery', 'pipeline', 'session', 'turn'],
   module: [
     ...CORE,
@@ -31,10 +32,12 @@ const LAYERS = {
 // What lib/ai may import besides lib/index.ts. None of these touches a connection or a session.
 const PURE_HELPERS = [
   'discovery/definition.error',
-  'protocol/dto.properties',
-  'protocol/optional-peer',
+  'peers/dto.properties',
+  'peers/optional-peer',
   'rpc/json',
   'rpc/message',
+  'rpc/thrown',
+  'rpc/within',
 ];
 
 module.exports = {

@@ -1,4 +1,4 @@
-import { loadPeer } from '../protocol/optional-peer.js';
+import { loadPeer } from '../peers/optional-peer.js';
 
 export type AiSdk = typeof import('ai');
 

@@ -1,10 +1,10 @@
 import { resolveSettings, type WireDirection } from '../client/client.options.js';
 import { openTarget } from '../client/client.target.js';
+import { Gate } from '../rpc/gate.js';
 import { excerpt, toJson, tryParse } from '../rpc/json.js';
 import { classify, RpcCode, type RequestId } from '../rpc/message.js';
 import type { Envelope, Transport } from '../rpc/transport.js';
 import { within } from '../rpc/within.js';
-import { DrainGate } from '../transports/drain.gate.js';
 import { StdioTransport } from '../transports/stdio.transport.js';
 import type { BridgeCommand } from './cli.arguments.js';
 import { ExitCode, exitCodeOf } from './exit-code.js';
@@ -29,7 +29,7 @@ export async function bridge({ target, trace }: BridgeCommand): Promise<number> 
 class Bridge {
   /** The editor's unanswered requests, which get an error if the connection ends first. */
   private readonly pending = new Set<RequestId>();
-  private readonly idle = new DrainGate();
+  private readonly idle = new Gate();
   private hasFailed = false;
   private leave!: (code: number) => void;
 

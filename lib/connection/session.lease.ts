@@ -1,4 +1,4 @@
-import { logFailure } from '../pipeline/error.mapper.js';
+import { logFailure } from '../pipeline/failure.log.js';
 import { SessionNotFoundError } from '../protocol/errors.js';
 import { within } from '../rpc/within.js';
 import type { OpenSession } from '../session/open-session.js';

@@ -1,7 +1,7 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { Http2ServerRequest } from 'node:http2';
 import type { RuntimeOptions } from '../context/runtime-options.js';
-import { logFailure } from '../pipeline/error.mapper.js';
+import { logFailure } from '../pipeline/failure.log.js';
 import { HttpExchange } from '../transports/remote/http.exchange.js';
 import {
   RemoteServer,

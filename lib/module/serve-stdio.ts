@@ -2,7 +2,7 @@ import type { DynamicModule, INestApplicationContext, Type } from '@nestjs/commo
 import type { NestApplicationContextOptions } from '@nestjs/common/interfaces/nest-application-context-options.interface.js';
 import { NestFactory } from '@nestjs/core';
 import { AcpDefinitionError } from '../discovery/definition.error.js';
-import { logFailure } from '../pipeline/error.mapper.js';
+import { logFailure } from '../pipeline/failure.log.js';
 import { StdioTransport } from '../transports/stdio.transport.js';
 import { ACP_OPTIONS, type ResolvedOptions } from './acp.options.js';
 import { AcpServer } from './acp.server.js';

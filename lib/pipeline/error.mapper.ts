@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { HttpException, Logger } from '@nestjs/common';
+import { HttpException } from '@nestjs/common';
 import {
   AcpError,
   AcpErrorCode,
@@ -8,6 +8,8 @@ import {
 } from '../protocol/errors.js';
 import { isRecord, type ErrorObject } from '../rpc/message.js';
 import { AcpPeerError } from '../rpc/peer.error.js';
+import { messageOf } from '../rpc/thrown.js';
+import { logFailure } from './failure.log.js';
 
 /** What the mapping depends on, besides the error. */
 export interface ErrorContext {
@@ -17,8 +19,6 @@ export interface ErrorContext {
   readonly canAuthenticate: boolean;
   readonly exposeErrors: boolean;
 }
-
-const logger = new Logger('Acp');
 
 /** Turns whatever was thrown into the error that the client gets, and logs an unexpected one. */
 export function toErrorObject(error: unknown, context: ErrorContext): ErrorObject {
@@ -35,20 +35,6 @@ export function toErrorObject(error: unknown, context: ErrorContext): ErrorObjec
     message: 'Internal error',
     data: context.exposeErrors ? { details: messageOf(error) } : { errorId },
   };
-}
-
-/** Logs a failure that no client will hear of. */
-export function logFailure(what: string, error: unknown): void {
-  const stacks: string[] = [];
-  for (let next = error; isRecord(next) && stacks.length < 5; next = next.cause) {
-    if (typeof next.stack === 'string') stacks.push(next.stack);
-  }
-  // Escaped, since a message may quote a client's text, which must not pass for a log line.
-  const reason = JSON.stringify(messageOf(error)).slice(1, -1);
-  const frames = stacks.map((stack) => stack.split('\n').filter((line) => /^\s+at /.test(line)));
-  const trace = frames.map((lines) => lines.join('\n')).join('\n  caused by\n');
-  if (trace) logger.error(`${what}: ${reason}`, `${(error as Error).name}: ${reason}\n${trace}`);
-  else logger.error(`${what}: ${reason}`);
 }
 
 function mapKnown(error: unknown): ErrorObject | undefined {
@@ -79,11 +65,4 @@ function mapHttpException(error: HttpException): ErrorObject {
   if (status === 401) return { code: AcpErrorCode.AuthRequired, message };
   if (status === 404) return { code: AcpErrorCode.ResourceNotFound, message };
   return { code: status >= 400 && status < 500 ? status : AcpErrorCode.InternalError, message };
-}
-
-function messageOf(error: unknown): string {
-  if (typeof error === 'string') return error;
-  return isRecord(error) && typeof error.message === 'string'
-    ? error.message
-    : `A value of type ${typeof error} was thrown`;
 }

@@ -1,3 +1,4 @@
+import { Gate } from './gate.js';
 import { errorMember, IncomingCall } from './incoming-call.js';
 import { exceedsDepth, toJson } from './json.js';
 import {
@@ -47,8 +48,7 @@ export class RpcPeer implements TransportReceiver {
   private readonly outgoing: OutgoingRequests;
   private readonly accepted = new Map<IncomingCall, Accepted>();
   private acceptedBytes = 0;
-  private onIdle?: () => void;
-  private idling?: Promise<void>;
+  private readonly emptied = new Gate();
   private isClosed = false;
 
   constructor(
@@ -81,8 +81,7 @@ export class RpcPeer implements TransportReceiver {
 
   /** Resolves once every accepted call has its answer, or the connection has closed. */
   idle(): Promise<void> {
-    if (this.accepted.size === 0 || this.isClosed) return Promise.resolve();
-    return (this.idling ??= new Promise((resolve) => (this.onIdle = resolve)));
+    return this.accepted.size === 0 || this.isClosed ? Promise.resolve() : this.emptied.wait();
   }
 
   /** Aborts every accepted call, and leaves it to its handler to answer. */
@@ -163,7 +162,7 @@ export class RpcPeer implements TransportReceiver {
     const cause = error ?? new Error('the connection is closed');
     this.outgoing.failAll(cause);
     this.abort(cause.message);
-    this.onIdle?.();
+    this.emptied.open();
   }
 
   private readonly deliver = (call: IncomingCall, member: string): void => {
@@ -175,10 +174,7 @@ export class RpcPeer implements TransportReceiver {
       const text = `{"jsonrpc":"2.0","id":${json},${member}}`;
       this.transport.send(text, { kind: 'response', id, method, origin });
     }
-    if (this.onIdle && this.accepted.size === 0) {
-      this.onIdle();
-      this.onIdle = this.idling = undefined;
-    }
+    if (this.accepted.size === 0) this.emptied.open();
   };
 
   private overLimit(method: string, bytes: number): ErrorObject | undefined {

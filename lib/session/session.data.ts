@@ -61,21 +61,3 @@ function isSessionData(data: unknown): data is SessionData {
 function corrupt(): Error {
   return new Error('The stored session is corrupt. It can be deleted, but not read.');
 }
-
-let lastTimestamp = 0;
-
-/**
- * The time in microseconds, never the same twice in one process.
- *
- * @param after A time that it must pass, though that came from a server whose clock is ahead.
- */
-export function timestamp(after = 0): number {
-  lastTimestamp = Math.max(Date.now() * 1000, lastTimestamp + 1);
-  return Math.max(lastTimestamp, after + 1);
-}
-
-/** A date as a value of `updatedAt`. */
-export function cutoffOf(date: Date): number {
-  if (Number.isNaN(date.getTime())) throw new RangeError('prune() was given an invalid date');
-  return Math.min(Math.max(date.getTime() * 1000, 0), Number.MAX_SAFE_INTEGER);
-}

@@ -8,12 +8,12 @@ import {
   DATA_FORMAT,
   dataOf,
   MEMORY_LOG,
-  timestamp,
   TRANSCRIPT_LOG,
   type SessionData,
   type SessionFields,
 } from './session.data.js';
 import type { LogEntry, SessionKey, SessionStore, StoredSession } from './session.store.js';
+import { timestamp } from './timestamp.js';
 import { TranscriptRecorder } from './transcript.recorder.js';
 
 /** With the time that a write takes, a kill loses at most 250 ms of a turn. */

@@ -1,3 +1,5 @@
+import { Gate } from '../rpc/gate.js';
+
 /** A turn, as its session sees it. */
 export interface QueuedTurn {
   /** Whether it has been cancelled or has ended, and so is only winding down. */
@@ -14,8 +16,7 @@ export interface QueuedTurn {
 /** Runs a session's turns one at a time, in arrival order. */
 export class TurnQueue {
   private readonly turns: QueuedTurn[] = [];
-  private idling?: Promise<void>;
-  private onIdle?: () => void;
+  private readonly emptied = new Gate();
 
   get running(): QueuedTurn | undefined {
     return this.turns[0];
@@ -34,10 +35,8 @@ export class TurnQueue {
   remove(turn: QueuedTurn): void {
     const index = this.turns.indexOf(turn);
     this.turns.splice(index, 1);
-    if (this.turns.length === 0) {
-      this.onIdle?.();
-      this.idling = this.onIdle = undefined;
-    } else if (index === 0) this.turns[0].start();
+    if (this.turns.length === 0) this.emptied.open();
+    else if (index === 0) this.turns[0].start();
   }
 
   /** Applies `stop` to every turn, the running one last, so that none starts as another ends. */
@@ -48,7 +47,6 @@ export class TurnQueue {
   }
 
   idle(): Promise<void> {
-    if (this.turns.length === 0) return Promise.resolve();
-    return (this.idling ??= new Promise((resolve) => (this.onIdle = resolve)));
+    return this.turns.length === 0 ? Promise.resolve() : this.emptied.wait();
   }
 }

@@ -1,7 +1,7 @@
 import { Logger, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { setImmediate } from 'node:timers/promises';
 import { SessionStore } from '../session/session.store.js';
-import { cutoffOf } from '../session/session.data.js';
+import { cutoffOf } from '../session/timestamp.js';
 
 /** The options that the database stores share. */
 export interface PruneOptions {

@@ -1,4 +1,3 @@
-import { cutoffOf } from '../session/session.data.js';
 import {
   SessionStore,
   type LogChanges,
@@ -6,6 +5,7 @@ import {
   type SessionQuery,
   type StoredSession,
 } from '../session/session.store.js';
+import { cutoffOf } from '../session/timestamp.js';
 
 /** The bounds of a {@link MemorySessionStore}. */
 export interface MemorySessionStoreOptions {

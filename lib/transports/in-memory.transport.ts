@@ -1,5 +1,6 @@
+import { Gate } from '../rpc/gate.js';
 import type { Transport, TransportReceiver } from '../rpc/transport.js';
-import { DrainGate, HIGH_WATER_BYTES } from './drain.gate.js';
+import { HIGH_WATER_BYTES } from './write.sizes.js';
 
 const MAX_BACKLOG = 64 * 1024 * 1024;
 
@@ -7,7 +8,7 @@ class InMemoryTransport implements Transport {
   readonly maxBacklog = MAX_BACKLOG;
   backlog = 0;
   other!: InMemoryTransport;
-  private readonly gate = new DrainGate();
+  private readonly gate = new Gate();
   private receiver?: TransportReceiver;
   private outbox: string[] = [];
   private isClosed = false;

@@ -1,7 +1,8 @@
 import type { Readable } from 'node:stream';
+import { Gate } from '../rpc/gate.js';
 import type { Transport, TransportReceiver } from '../rpc/transport.js';
-import { BATCH_CHARS, DrainGate, HIGH_WATER_BYTES } from './drain.gate.js';
 import { LineReader } from './line.reader.js';
+import { BATCH_CHARS, HIGH_WATER_BYTES } from './write.sizes.js';
 
 /** The part of a writable stream that the transport uses. */
 export interface ByteSink {
@@ -20,8 +21,8 @@ export interface StdioLimits {
 /** Newline-delimited messages on a pair of streams. What one tick sends leaves in one write. */
 export class StdioTransport implements Transport {
   readonly maxBacklog: number;
-  private readonly gate = new DrainGate();
-  private readonly flushed = new DrainGate();
+  private readonly gate = new Gate();
+  private readonly flushed = new Gate();
   private receiver?: TransportReceiver;
   private batch = '';
   private scheduled = false;

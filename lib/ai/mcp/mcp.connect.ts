@@ -3,7 +3,7 @@ import type { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/cl
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { Logger } from '@nestjs/common';
 import type { AcpConnection, McpServer } from '../../index.js';
-import { loadPeer } from '../../protocol/optional-peer.js';
+import { loadPeer } from '../../peers/optional-peer.js';
 import { excerpt } from '../../rpc/json.js';
 
 /** `npx` may have to download the server first. */

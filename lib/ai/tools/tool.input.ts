@@ -1,8 +1,8 @@
 import { BadRequestException } from '@nestjs/common';
 import type { JSONSchema7 } from 'ai';
 import type { ValidationError } from 'class-validator';
-import type { Dto } from '../../protocol/dto.properties.js';
-import { loadPeer } from '../../protocol/optional-peer.js';
+import type { Dto } from '../../peers/dto.properties.js';
+import { loadPeer } from '../../peers/optional-peer.js';
 import { isRecord } from '../../rpc/message.js';
 import { loadAi } from '../ai.peer.js';
 import { DTO_FEATURE, schemaOf } from './dto.schema.js';

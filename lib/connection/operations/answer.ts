@@ -1,5 +1,5 @@
 import type { BoundHandler, Invoke } from '../../pipeline/bound.handler.js';
-import { logFailure } from '../../pipeline/error.mapper.js';
+import { logFailure } from '../../pipeline/failure.log.js';
 import { AcpErrorCode, SessionNotFoundError } from '../../protocol/errors.js';
 import type { IncomingCall } from '../../rpc/incoming-call.js';
 import { isRecord } from '../../rpc/message.js';

@@ -1,5 +1,5 @@
 import { Logger } from '@nestjs/common';
-import { logFailure } from '../../pipeline/error.mapper.js';
+import { logFailure } from '../../pipeline/failure.log.js';
 import { AcpError, AcpErrorCode } from '../../protocol/errors.js';
 import type { IncomingCall } from '../../rpc/incoming-call.js';
 import { OpenSession, type SessionPast, type SessionSetup } from '../../session/open-session.js';

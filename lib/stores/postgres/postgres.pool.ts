@@ -1,5 +1,5 @@
 import { Logger } from '@nestjs/common';
-import { loadPeer } from '../../protocol/optional-peer.js';
+import { loadPeer } from '../../peers/optional-peer.js';
 
 /** Something that runs SQL. */
 export interface Queryable {

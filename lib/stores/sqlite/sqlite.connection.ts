@@ -2,7 +2,7 @@ import { closeSync, mkdirSync, openSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import type Libsql from 'libsql';
-import { loadPeer } from '../../protocol/optional-peer.js';
+import { loadPeer } from '../../peers/optional-peer.js';
 import { StoreFormatError } from '../store.format.js';
 
 type Value = string | number;

@@ -1,10 +1,11 @@
 import { sessionIdOf } from '../../protocol/ids.js';
 import { forgetOldest } from '../../rpc/forget-oldest.js';
+import { Gate } from '../../rpc/gate.js';
 import { excerpt, toJson } from '../../rpc/json.js';
 import { CANCEL_REQUEST, isRecord, RpcCode } from '../../rpc/message.js';
 import type { Envelope, Transport, TransportReceiver } from '../../rpc/transport.js';
 import { within } from '../../rpc/within.js';
-import { DrainGate, HIGH_WATER_BYTES } from '../drain.gate.js';
+import { HIGH_WATER_BYTES } from '../write.sizes.js';
 import { HttpChannel, type ChannelListener } from './http.channel.js';
 import { HttpRequester } from './http.requester.js';
 import type { LinkSettings } from './link.js';
@@ -43,7 +44,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
   private readonly sent = new Map<unknown, SentRequest>();
   /** For each unanswered request of the agent's, the session whose stream brought it (HTTP-9). */
   private readonly asked = new Map<unknown, string | undefined>();
-  private readonly gate = new DrainGate();
+  private readonly gate = new Gate();
   private readonly aborter = new AbortController();
   private receiver!: TransportReceiver;
   private handshake?: Promise<void>;

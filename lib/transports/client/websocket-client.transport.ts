@@ -1,9 +1,10 @@
 import type { IncomingMessage } from 'node:http';
 import { WebSocket } from 'ws';
+import { Gate } from '../../rpc/gate.js';
 import { excerpt } from '../../rpc/json.js';
 import type { Transport, TransportReceiver } from '../../rpc/transport.js';
 import { within } from '../../rpc/within.js';
-import { DrainGate, HIGH_WATER_BYTES } from '../drain.gate.js';
+import { HIGH_WATER_BYTES } from '../write.sizes.js';
 import { tooLarge, type LinkSettings } from './link.js';
 import { HttpStatusError, MAX_ERROR_CHARS, type RemoteAddress } from './remote.address.js';
 
@@ -15,8 +16,8 @@ const PING_MS = 30_000;
 export class WebSocketClientTransport implements Transport {
   readonly maxBacklog: number;
   backlog = 0;
-  private readonly gate = new DrainGate();
-  private readonly finished = new DrainGate();
+  private readonly gate = new Gate();
+  private readonly finished = new Gate();
   private receiver!: TransportReceiver;
   private socket?: WebSocket;
   private waiting?: string[] = [];

@@ -1,4 +1,5 @@
-import { BATCH_CHARS, DrainGate } from '../drain.gate.js';
+import { Gate } from '../../rpc/gate.js';
+import { BATCH_CHARS } from '../write.sizes.js';
 import type { HttpExchange } from './http.exchange.js';
 import { StallWatch } from './remote.transport.js';
 
@@ -12,7 +13,7 @@ export interface StreamOwner {
 
 /** One SSE stream. Its output waits while it has no reader (HTTP-19). */
 export class EventStream {
-  readonly gate = new DrainGate();
+  readonly gate = new Gate();
   readonly stall = new StallWatch();
   private reader?: HttpExchange;
   private queued = '';

@@ -1,9 +1,10 @@
 import type { HttpOptions } from '../../context/runtime-options.js';
 import { MAX_ID_LENGTH, sessionIdOf } from '../../protocol/ids.js';
+import { Gate } from '../../rpc/gate.js';
 import { errorMember } from '../../rpc/incoming-call.js';
 import { CANCEL_REQUEST, RpcCode } from '../../rpc/message.js';
 import type { Envelope, MessageOrigin, TransportReceiver } from '../../rpc/transport.js';
-import { DrainGate, HIGH_WATER_BYTES } from '../drain.gate.js';
+import { HIGH_WATER_BYTES } from '../write.sizes.js';
 import { EventStream, type StreamOwner } from './event.stream.js';
 import type { HttpExchange } from './http.exchange.js';
 import { CONNECTION_HEADER } from './remote.protocol.js';
@@ -26,7 +27,7 @@ export class HttpTransport extends RemoteTransport implements StreamOwner {
   private readonly streams = new Map<string | undefined, EventStream>();
   /** The session stream of each request of ours that awaits its answer (HTTP-9). */
   private readonly asked = new Map<unknown, string>();
-  private readonly gate = new DrainGate();
+  private readonly gate = new Gate();
 
   /** @param opening The POST of `initialize`, whose response is the first output (HTTP-3). */
   constructor(

@@ -1,9 +1,10 @@
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import type { HttpOptions } from '../../context/runtime-options.js';
+import { Gate } from '../../rpc/gate.js';
 import { classify, isRecord } from '../../rpc/message.js';
 import type { CloseReason, TransportReceiver } from '../../rpc/transport.js';
-import { BATCH_CHARS, DrainGate, HIGH_WATER_BYTES } from '../drain.gate.js';
+import { BATCH_CHARS, HIGH_WATER_BYTES } from '../write.sizes.js';
 import type { Caller } from './http.exchange.js';
 import { hasOverlongId } from './remote.protocol.js';
 import { RemoteTransport, StallWatch } from './remote.transport.js';
@@ -18,7 +19,7 @@ const NOTHING = Buffer.alloc(0);
 /** One WebSocket connection (WS-1..9). What one tick sends leaves in one write. */
 export class WebSocketTransport extends RemoteTransport {
   protected readonly isAttended = true;
-  private readonly gate = new DrainGate();
+  private readonly gate = new Gate();
   private readonly stall = new StallWatch();
   private corked = 0;
   private unansweredPingAt?: number;

@@ -1,4 +1,4 @@
-import { propertiesOf, type Dto, type DtoProperty } from '../../protocol/dto.properties.js';
+import { propertiesOf, type Dto, type DtoProperty } from '../../peers/dto.properties.js';
 import type { ElicitationSchema } from '../../protocol/types.js';
 import { schemaForm, type FieldSchema, type Form } from './schema.form.js';
 

@@ -1,0 +1,19 @@
+import { Logger } from '@nestjs/common';
+import { isRecord } from '../rpc/message.js';
+import { messageOf } from '../rpc/thrown.js';
+
+const logger = new Logger('Acp');
+
+/** Logs a failure that no client will hear of. */
+export function logFailure(what: string, error: unknown): void {
+  const stacks: string[] = [];
+  for (let next = error; isRecord(next) && stacks.length < 5; next = next.cause) {
+    if (typeof next.stack === 'string') stacks.push(next.stack);
+  }
+  // Escaped, since a message may quote a client's text, which must not pass for a log line.
+  const reason = JSON.stringify(messageOf(error)).slice(1, -1);
+  const frames = stacks.map((stack) => stack.split('\n').filter((line) => /^\s+at /.test(line)));
+  const trace = frames.map((lines) => lines.join('\n')).join('\n  caused by\n');
+  if (trace) logger.error(`${what}: ${reason}`, `${(error as Error).name}: ${reason}\n${trace}`);
+  else logger.error(`${what}: ${reason}`);
+}
