@@ -36,7 +36,7 @@ const PURE_HELPERS = [
   'peers/optional-peer',
   'rpc/json',
   'rpc/message',
-  'rpc/thrown',
+  'rpc/message-of',
   'rpc/within',
 ];
 

@@ -6,11 +6,8 @@ import {
   type AgentDefinition,
   type HandlerDefinition,
 } from '../discovery/agent.definition.js';
-import {
-  BoundHandler,
-  type HandlerSpec,
-  type PipelineServices,
-} from '../pipeline/bound.handler.js';
+import { BoundHandler, type PipelineServices } from '../pipeline/bound.handler.js';
+import type { HandlerSpec } from '../pipeline/handler.enhancers.js';
 import { AGENT_METHODS } from '../protocol/method.table.js';
 import { checkCommands } from '../session/commands.js';
 import { toConfigOptions } from '../session/config-options.js';

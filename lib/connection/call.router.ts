@@ -9,8 +9,9 @@ import type { ErrorObject } from '../rpc/message.js';
 import type { RpcHandler } from '../rpc/rpc.peer.js';
 import { CallRequest } from './call.request.js';
 import type { Conversation } from './conversation.js';
-import { answer, delegate, type Request } from './operations/answer.js';
+import { answer, delegate } from './operations/answer.js';
 import { initialize } from './operations/initialize.operation.js';
+import type { Request } from './operations/operation.js';
 import { OPERATIONS } from './operations/operation.table.js';
 
 /** Calls that change a session, so that what the client sent behind one must see its effect. */
@@ -76,7 +77,7 @@ export class CallRouter implements RpcHandler {
     if (sessionId !== undefined && STOPPING.has(call.method)) {
       // It waits for the prompts that wait ahead of it, but a running turn is stopped now.
       const { sessions, options } = this.connection;
-      sessions.find(sessionId)?.session.turns.stopAll((turn) => turn.cancel(options.cancelGraceMs));
+      sessions.find(sessionId)?.session.turns.cancelAll(options.cancelGraceMs);
     }
     queue.push(call);
     return true;

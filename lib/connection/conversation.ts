@@ -4,6 +4,7 @@ import type { ClientApi } from '../context/client-api.js';
 import type { RuntimeOptions } from '../context/runtime-options.js';
 import { toErrorObject } from '../pipeline/error.mapper.js';
 import { AcpErrorCode } from '../protocol/errors.js';
+import { advertises } from '../protocol/method.table.js';
 import type { Implementation, InitializeResponse, ProtocolVersion } from '../protocol/types.js';
 import type { ErrorObject } from '../rpc/message.js';
 import { RpcPeer, type RpcHandler } from '../rpc/rpc.peer.js';
@@ -23,14 +24,14 @@ import { V1Dialect } from './v1/v1.dialect.js';
 const NO_CAPABILITIES = new AdvertisedCapabilities();
 
 /** What the transport knows of its client. */
-export interface ClientFacts {
+interface ClientFacts {
   readonly id?: string;
   readonly principal?: unknown;
   readonly remote?: boolean;
 }
 
 /** What an `initialize` settles. */
-export interface Handshake {
+interface Handshake {
   readonly dialect: Dialect;
   readonly capabilities: AdvertisedCapabilities;
   readonly clientInfo?: Implementation;
@@ -114,6 +115,11 @@ export class Conversation extends AcpConnection implements DialectLink, CallLink
 
   async allowsMcpUrl(url: URL): Promise<boolean> {
     return !this.remote || (await this.options.http.allowMcpUrl(url, this.principal)) === true;
+  }
+
+  /** Whether the agent advertised the capability at a dotted path. */
+  offers(capability: string): boolean {
+    return advertises(this.handshake.answer?.agentCapabilities, capability);
   }
 
   requireSession(sessionId: string): OpenSession {

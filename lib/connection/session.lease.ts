@@ -56,7 +56,7 @@ export class SessionLease implements SessionHolder {
   detach(graceMs = this.holder.runtime.options.cancelGraceMs): void {
     this.isDetached = true;
     this.holder.detached(this);
-    this.session.turns.stopAll((turn) => turn.cancel(graceMs));
+    this.session.turns.cancelAll(graceMs);
   }
 
   /**
@@ -78,7 +78,7 @@ export class SessionLease implements SessionHolder {
   }
 
   evict(): Promise<void> {
-    this.session.turns.stopAll((turn) => turn.evict());
+    this.session.turns.evictAll();
     return within(EVICTION_WAIT_MS, this.closeQuietly());
   }
 

@@ -7,7 +7,7 @@ export const HANDLER_METADATA = 'acp:handler';
 export const PLUGIN_METADATA = 'acp:plugin';
 
 /** What a decorated method is for: a protocol method, or one of the framework's own notions. */
-export type HandlerRole = AgentMethod | 'open' | 'command' | 'ext-request' | 'ext-notification';
+type HandlerRole = AgentMethod | 'open' | 'command' | 'ext-request' | 'ext-notification';
 
 /** What one method decorator records. */
 export interface HandlerMetadata {

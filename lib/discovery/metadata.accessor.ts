@@ -23,7 +23,7 @@ export interface ParameterMetadata {
 }
 
 /** A parameter as its method declares it. */
-export interface DeclaredParameter {
+interface DeclaredParameter {
   readonly type: unknown;
   readonly decorator?: ParameterMetadata;
 }

@@ -2,12 +2,14 @@ import type { ContextId } from '@nestjs/core';
 // The id of the singleton context is not exported from the package root.
 import { STATIC_CONTEXT } from '@nestjs/core/injector/constants.js';
 import type { AcpRequest } from '../context/acp-request.js';
-import { nameOf, type Host, type MethodRef } from '../discovery/agent.definition.js';
+import { nameOf, type Host } from '../discovery/agent.definition.js';
 import type { Plugins } from '../discovery/agent.explorer.js';
-import { EnhancerChain, settle, type Identity } from './enhancer.chain.js';
-import type { Enhancer, EnhancerKind, EnhancerResolver } from './enhancer.resolver.js';
+import { EnhancerChain, type Identity } from './enhancer.chain.js';
+import type { Enhancer, EnhancerResolver } from './enhancer.resolver.js';
 import { planArguments, resolveArgument, type ArgumentPlan } from './handler.arguments.js';
-import { identityOf, isMarked } from './handler.identity.js';
+import { HandlerEnhancers, type HandlerSpec } from './handler.enhancers.js';
+import { identityOf } from './handler.identity.js';
+import { isThenable, settle } from './pending.value.js';
 import { RequestScope } from './request.scope.js';
 
 /** What all of an app's handlers are bound with. */
@@ -15,21 +17,6 @@ export interface PipelineServices {
   readonly enhancers: EnhancerResolver;
   readonly scope: RequestScope;
   readonly plugins: Plugins;
-}
-
-/** What to bind. */
-export interface HandlerSpec {
-  readonly agent: Host;
-  /** The protocol method. */
-  readonly method: string;
-  /** The author's method; none if the framework serves the call alone. */
-  readonly handler?: MethodRef;
-  /** Another handler whose guards apply too. */
-  readonly guardedLike?: MethodRef;
-  /** For cancels and clean-ups, which no guard may stop. */
-  readonly unguarded?: boolean;
-  /** It runs inside another call, around which the global and the agent's enhancers already are. */
-  readonly nested?: boolean;
 }
 
 /** Calls the author's method, if there is one, and returns whatever it does. */
@@ -134,51 +121,12 @@ export class BoundHandler {
   }
 
   private assemble(instance: object, id: ContextId): Binding {
-    const { enhancers } = this.services;
-    const { agent, handler, guardedLike, unguarded, nested } = this.spec;
-    const idFor = (host: Host): ContextId => (RequestScope.isStatic(host) ? STATIC_CONTEXT : id);
-    const outer = <Kind extends EnhancerKind>(kind: Kind): Enhancer<Kind>[] => {
-      // The guards have been asked about the outer call, but have not seen this hook's marks.
-      const runsAgain = kind === 'pipes' || (kind === 'guards' && handler && isMarked(handler));
-      if (nested && !runsAgain) return [];
-      const entry = this.hosts.find((host) => !RequestScope.isStatic(host)) ?? this.hosts[0];
-      return [
-        ...enhancers.global(kind, entry, id),
-        ...enhancers.ofClass(kind, agent, idFor(agent)),
-      ];
-    };
-    const inner = <Kind extends EnhancerKind>(
-      kind: Kind,
-      ...refs: (MethodRef | undefined)[]
-    ): Enhancer<Kind>[] => {
-      const methods = refs.filter((ref) => ref !== undefined);
-      const classes = [...new Set(methods.map(({ host }) => host))].filter(
-        (host) => host !== agent,
-      );
-      return [
-        ...classes.flatMap((host) => enhancers.ofClass(kind, host, idFor(host))),
-        ...methods.flatMap((ref) => enhancers.ofMethod(kind, ref, idFor(ref.host))),
-      ];
-    };
-
-    const [host] = this.hosts;
-    const pipes = [...outer('pipes'), ...inner('pipes', handler)];
+    const { spec, hosts, plans, services } = this;
+    const enhancers = new HandlerEnhancers(services.enhancers, spec, hosts, id);
     return {
       instance,
-      chain: new EnhancerChain(this.identity, {
-        guards: unguarded ? [] : [...outer('guards'), ...inner('guards', guardedLike, handler)],
-        interceptors: [...outer('interceptors'), ...inner('interceptors', handler)],
-        filters: [...outer('filters'), ...inner('filters', handler)].reverse(),
-      }),
-      pipes: this.plans.map(({ parameter }) => [
-        ...pipes,
-        ...enhancers.instantiate('pipes', parameter.decorator?.pipes ?? [], host, idFor(host)),
-      ]),
+      chain: new EnhancerChain(this.identity, enhancers.aroundCall()),
+      pipes: enhancers.pipesOf(plans.map(({ parameter }) => parameter)),
     };
   }
-}
-
-/** Whether `await` would wait for the value. */
-export function isThenable(value: unknown): value is PromiseLike<unknown> {
-  return typeof value === 'object' && typeof (value as PromiseLike<unknown>)?.then === 'function';
 }

@@ -17,7 +17,7 @@ export interface Parameter extends AcpParameter {
 }
 
 /** A resolver whose value exists only for some methods. */
-export interface BuiltInResolver extends AcpArgumentResolver {
+interface BuiltInResolver extends AcpArgumentResolver {
   /** How the author wrote the parameter. */
   readonly label: string;
   availableIn(method: string): boolean;

@@ -2,11 +2,12 @@ import { ForbiddenException, HttpException, Logger, type Type } from '@nestjs/co
 // Nest exports neither its context class nor its consumers from the package root.
 import { ExecutionContextHost } from '@nestjs/core/helpers/execution-context-host.js';
 import { InterceptorsConsumer } from '@nestjs/core/interceptors/interceptors-consumer.js';
-import { isObservable, lastValueFrom } from 'rxjs';
+import { isObservable } from 'rxjs';
 import type { AcpRequest } from '../context/acp-request.js';
 import { AcpError } from '../protocol/errors.js';
 import { blame, EnhancerError } from './blame.js';
 import type { Enhancer } from './enhancer.resolver.js';
+import { lastOf, settle } from './pending.value.js';
 
 /** The enhancers around one call, each kind in the order in which it runs. */
 export interface Enhancers {
@@ -113,7 +114,7 @@ export class EnhancerChain {
         next,
         'acp' as 'http',
       );
-      return await (isObservable(stream) ? lastValueFrom(stream, NOTHING) : stream);
+      return await (isObservable(stream) ? lastOf(stream) : stream);
     } catch (error) {
       throw own.has(error) ? error : blame(error, this.enhancers.interceptors);
     }
@@ -147,12 +148,4 @@ export class EnhancerChain {
     context.setType('acp');
     return context;
   }
-}
-
-const NOTHING = { defaultValue: undefined };
-
-/** The value of a promise, or the last one of an Observable. */
-export async function settle(pending: unknown): Promise<unknown> {
-  const value = await pending;
-  return isObservable(value) ? lastValueFrom(value, NOTHING) : value;
 }

@@ -17,7 +17,7 @@ import type { Host, MethodRef } from '../discovery/agent.definition.js';
 import { classEnhancersOf, methodEnhancersOf } from '../discovery/metadata.accessor.js';
 
 /** An exception filter as Nest prepares it. */
-export interface BoundFilter {
+interface BoundFilter {
   readonly func: (error: unknown, host: ArgumentsHost) => unknown;
   readonly exceptionMetatypes: readonly Type[];
 }

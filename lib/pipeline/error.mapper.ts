@@ -6,13 +6,13 @@ import {
   CapabilityError,
   PermissionDeniedError,
 } from '../protocol/errors.js';
+import { messageOf } from '../rpc/message-of.js';
 import { isRecord, type ErrorObject } from '../rpc/message.js';
 import { AcpPeerError } from '../rpc/peer.error.js';
-import { messageOf } from '../rpc/thrown.js';
 import { logFailure } from './failure.log.js';
 
 /** What the mapping depends on, besides the error. */
-export interface ErrorContext {
+interface ErrorContext {
   /** Where it happened, for the log. */
   readonly place: string;
   /** Whether the client was offered a way to log in. */

@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
+import { messageOf } from '../rpc/message-of.js';
 import { isRecord } from '../rpc/message.js';
-import { messageOf } from '../rpc/thrown.js';
 
 const logger = new Logger('Acp');
 

@@ -1,3 +1,4 @@
+import { excerpt } from '../rpc/json.js';
 import { RpcCode } from '../rpc/message.js';
 
 /** The error codes that the protocol defines. */
@@ -66,4 +67,12 @@ export class PermissionDeniedError extends Error {
 /** The -32602 error for params that fit the schema and still cannot be served. */
 export function invalidParams(problem: string, data?: unknown): AcpError {
   return new AcpError(AcpErrorCode.InvalidParams, `Invalid params: ${problem}`, data);
+}
+
+/** The error for a session id that an author's hook returned and that is taken. */
+export function idInUse(id: string): AcpError {
+  return new AcpError(
+    AcpErrorCode.InternalError,
+    `The session id ${excerpt(id)} is already in use`,
+  );
 }

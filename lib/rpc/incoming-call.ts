@@ -34,6 +34,12 @@ export class IncomingCall {
     if (!this.answered) this.answer(errorMember(error));
   }
 
+  /** Answers with `{}`, and returns the same call as a notification, for work that goes on. */
+  acknowledge(): IncomingCall {
+    this.respond({});
+    return new IncomingCall(this.method, this.params, undefined, this.origin, () => undefined);
+  }
+
   private answer(member: string): void {
     this.answered = true;
     this.deliver(this, member);

@@ -1,6 +1,6 @@
 import { toJson } from './json.js';
 import { CANCEL_REQUEST, isRecord, RpcCode } from './message.js';
-import { AcpPeerError } from './peer.error.js';
+import { AcpPeerError, timedOut } from './peer.error.js';
 import type { Transport } from './transport.js';
 
 /** How long one request may take. Giving up on it tells the peer with `$/cancel_request`. */
@@ -47,10 +47,7 @@ export class OutgoingRequests {
         this.transport.send(notification, { kind: 'notification', ...cancel });
       };
       const onAbort = (): void => withdraw(signal?.reason);
-      const onTimeout = (): void => {
-        const message = `no answer within ${timeoutMs} ms`;
-        withdraw(new AcpPeerError(method, { code: RpcCode.RequestCancelled, message }));
-      };
+      const onTimeout = (): void => withdraw(timedOut(method, timeoutMs));
       const timer = timeoutMs === undefined ? undefined : setTimeout(onTimeout, timeoutMs);
       const settling =
         (settle: (value: unknown) => void) =>

@@ -1,4 +1,4 @@
-import type { ErrorObject } from './message.js';
+import { RpcCode, type ErrorObject } from './message.js';
 
 /**
  * A call to the other side failed: it answered with an error or with nonsense, did not answer
@@ -21,4 +21,10 @@ export class AcpPeerError extends Error {
     this.code = error.code;
     this.data = error.data;
   }
+}
+
+/** The error for a call whose answer did not come in time. */
+export function timedOut(method: string, timeoutMs: number | undefined): AcpPeerError {
+  const message = `no answer within ${timeoutMs} ms`;
+  return new AcpPeerError(method, { code: RpcCode.RequestCancelled, message });
 }

@@ -1,7 +1,7 @@
 import type { CommandInfo } from '../context/settings.js';
 import type { AvailableCommand } from '../protocol/types.js';
+import { requireUnique } from '../protocol/unique.js';
 import { excerpt } from '../rpc/json.js';
-import { requireUnique } from './config-options.js';
 
 /**
  * Turns the author's commands into the protocol's (V1-44, V2-41).
@@ -9,10 +9,7 @@ import { requireUnique } from './config-options.js';
  * @throws Error that says what is wrong.
  */
 export function checkCommands(commands: readonly CommandInfo[]): AvailableCommand[] {
-  requireUnique(
-    commands.map(({ name }) => name),
-    'the command',
-  );
+  requireUnique(commands, 'name', 'the command');
   return commands.map(({ name, description, hint }) => {
     if (typeof name !== 'string' || !/^[^\s/]\S*$/.test(name)) {
       throw new Error(`the command name ${excerpt(name)} must be one word, without the slash`);

@@ -1,5 +1,6 @@
 import type { ConfigChoice, ConfigChoiceGroup, ConfigOption } from '../context/settings.js';
 import type { SessionConfigOption, SessionMode } from '../protocol/types.js';
+import { requireUnique } from '../protocol/unique.js';
 import { v1Codec } from '../protocol/v1.codec.js';
 import { excerpt } from '../rpc/json.js';
 
@@ -24,10 +25,7 @@ export function toConfigOptions(
 
 /** Checks what the schema cannot (V1-40, V2-41), and returns `options`. */
 export function checkConfigOptions(options: SessionConfigOption[]): SessionConfigOption[] {
-  requireUnique(
-    options.map(({ id }) => id),
-    'the config option',
-  );
+  requireUnique(options, 'id', 'the config option');
   if (options.filter(isModeOption).length > 1) {
     throw new Error("only one option may have the category 'mode', and `modes` makes one");
   }
@@ -39,11 +37,8 @@ export function checkConfigOptions(options: SessionConfigOption[]): SessionConfi
     if (values.length === 0 || groups.some((group) => group.options.length === 0)) {
       throw new Error(`${name} needs at least one choice, in each group too`);
     }
-    requireUnique(values, `in ${name}, the value`);
-    requireUnique(
-      groups.map(({ group }) => group),
-      `in ${name}, the group`,
-    );
+    requireUnique(choicesOf(option), 'value', `in ${name}, the value`);
+    requireUnique(groups, 'group', `in ${name}, the group`);
     if (!offers(option, option.currentValue)) {
       const given = excerpt(option.currentValue);
       throw new Error(`the default of ${name} is ${given}; use one of ${values.join(', ')}`);
@@ -90,11 +85,4 @@ function toConfigOption(option: ConfigOption): SessionConfigOption {
 
 function toChoice(choice: ConfigChoice): Choice {
   return typeof choice === 'string' ? { value: choice, name: choice } : choice;
-}
-
-/** @throws Error if a name is there twice. */
-export function requireUnique(names: readonly string[], what: string): void {
-  const seen = new Set<string>();
-  const repeated = names.find((name) => seen.has(name) || !seen.add(name));
-  if (repeated !== undefined) throw new Error(`${what} ${excerpt(repeated)} is listed twice`);
 }

@@ -11,6 +11,7 @@ import type {
 import { Cancellation } from '../rpc/cancellation.js';
 import { checkCommands } from './commands.js';
 import { toConfigOptions } from './config-options.js';
+import { RememberedPermissions } from './remembered.permissions.js';
 import { refused, SENT } from './send-result.js';
 import { dataOf, type SessionFields } from './session.data.js';
 import { SessionJournal, type JournalSubject } from './session.journal.js';
@@ -20,8 +21,6 @@ import type { SessionStore, StoredSession } from './session.store.js';
 import { historyOf } from './transcript.reader.js';
 import { TurnQueue } from './turn.queue.js';
 import { UpdateStream } from './update.stream.js';
-
-const MAX_REMEMBERED_PERMISSIONS = 1000;
 
 type SettingsUpdate = 'current_mode_update' | 'config_option_update';
 
@@ -67,6 +66,7 @@ export class OpenSession extends AcpSession implements JournalSubject {
   readonly turns = new TurnQueue();
   readonly lifetime = new Cancellation();
   readonly settings: SessionSettings;
+  readonly permissions: RememberedPermissions;
   readonly stream: UpdateStream;
   readonly journal?: SessionJournal;
   /** Set once the session's id is final. */
@@ -75,7 +75,6 @@ export class OpenSession extends AcpSession implements JournalSubject {
   onFenced?: () => void;
 
   private ownMemory?: SessionMemory;
-  private permissions: SessionFields['permissions'];
   private commands: readonly AvailableCommand[];
   /** Until then settings, title and commands change silently; the client learns the outcome. */
   private isAnnounced = false;
@@ -95,7 +94,7 @@ export class OpenSession extends AcpSession implements JournalSubject {
     const data = source && dataOf(source);
     this.title = data?.title;
     this.state = { ...data?.state };
-    this.permissions = data?.permissions ?? [];
+    this.permissions = new RememberedPermissions(data?.permissions ?? []);
     this.commands = template.commands;
     this.settings = new SessionSettings(template.configOptions, data?.config ?? {});
     this.journal = template.store && new SessionJournal(template.store, this, stored);
@@ -223,19 +222,15 @@ export class OpenSession extends AcpSession implements JournalSubject {
     stream.endMessage();
   }
 
-  /** The user's "always" answer under a key, if there is one. */
-  recallPermission(key: string): boolean | undefined {
-    return this.permissions.find(([known]) => known === key)?.[1];
-  }
-
-  rememberPermission(key: string, allowed: boolean): void {
-    const others = this.permissions.filter(([known]) => known !== key);
-    this.permissions = [...others, [key, allowed] as const].slice(-MAX_REMEMBERED_PERMISSIONS);
-  }
-
   fields(): SessionFields {
     const { title, additionalDirectories, state, settings, permissions } = this;
-    return { title, additionalDirectories, state, config: settings.chosen, permissions };
+    return {
+      title,
+      additionalDirectories,
+      state,
+      config: settings.chosen,
+      permissions: permissions.answers,
+    };
   }
 
   fenced(): void {

@@ -1,4 +1,5 @@
 import { Logger } from '@nestjs/common';
+import { messageOf } from '../rpc/message-of.js';
 
 const logger = new Logger('Acp');
 
@@ -13,7 +14,7 @@ export function handled<T>(promise: Promise<T>): Promise<T> {
 
 /** What a send returns when it was refused. It is logged, since the author may not be looking. */
 export function refused(sender: string, error: unknown): Promise<never> {
-  const reason = String((error as Error | undefined)?.message ?? error).split('\n')[0];
+  const reason = messageOf(error).split('\n')[0];
   logger.warn(`${sender} sent something invalid, which was refused: ${reason}`);
   return handled(Promise.reject(error as Error));
 }

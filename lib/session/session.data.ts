@@ -1,4 +1,5 @@
 import type { UpdateOf } from '../protocol/types.js';
+import { toJson } from '../rpc/json.js';
 import { isRecord } from '../rpc/message.js';
 import type { ConfigValue } from './session.settings.js';
 import type { StoredSession } from './session.store.js';
@@ -8,6 +9,8 @@ export const DATA_FORMAT = 1;
 
 export const TRANSCRIPT_LOG = 'transcript';
 export const MEMORY_LOG = 'memory';
+
+const MAX_FIELDS_BYTES = 1024 * 1024;
 
 /** What an open session contributes to its record. MCP servers are not in it: they hold secrets. */
 export interface SessionFields {
@@ -37,6 +40,24 @@ export function dataOf(stored: StoredSession): SessionData {
     `The stored session is in format ${Number(data.format)}, newer than format ${DATA_FORMAT}, ` +
       'the last that this release of nestjs-acp reads. Upgrade the package.',
   );
+}
+
+/**
+ * A copy of the fields as they would be stored.
+ *
+ * @throws Error if the author's state cannot be.
+ */
+export function snapshotOf(fields: SessionFields): SessionFields {
+  let json: string;
+  try {
+    json = toJson(fields);
+  } catch (cause) {
+    throw new Error('session.state cannot be saved, as it is not JSON', { cause });
+  }
+  if (Buffer.byteLength(json) > MAX_FIELDS_BYTES) {
+    throw new Error('session.state is over 1 MiB. Keep what grows in session.memory');
+  }
+  return JSON.parse(json) as SessionFields;
 }
 
 /** Parses JSON from a store. The parser's own error would quote the user's words in the log. */

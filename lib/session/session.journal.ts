@@ -1,18 +1,19 @@
-import { createHash } from 'node:crypto';
-import { AcpError, AcpErrorCode, SessionNotFoundError } from '../protocol/errors.js';
+import { idInUse, SessionNotFoundError } from '../protocol/errors.js';
 import type { ContentBlock } from '../protocol/types.js';
-import { excerpt, toJson } from '../rpc/json.js';
+import { toJson } from '../rpc/json.js';
 import { LogBuffer } from './log.buffer.js';
 import { readLog } from './log.reader.js';
+import { PromptKeys } from './prompt.keys.js';
 import {
   DATA_FORMAT,
   dataOf,
   MEMORY_LOG,
+  snapshotOf,
   TRANSCRIPT_LOG,
   type SessionData,
   type SessionFields,
 } from './session.data.js';
-import type { LogEntry, SessionKey, SessionStore, StoredSession } from './session.store.js';
+import type { SessionKey, SessionStore, StoredSession } from './session.store.js';
 import { timestamp } from './timestamp.js';
 import { TranscriptRecorder } from './transcript.recorder.js';
 
@@ -20,7 +21,6 @@ import { TranscriptRecorder } from './transcript.recorder.js';
 const FLUSH_AFTER_MS = 200;
 /** A sender that waits is held while this much is unwritten. */
 const MAX_UNWRITTEN_BYTES = 4 * 1024 * 1024;
-const MAX_FIELDS_BYTES = 1024 * 1024;
 
 /** The open session that a journal records. */
 export interface JournalSubject {
@@ -39,7 +39,7 @@ export class SessionJournal {
   /** Whether the session is closed, or someone else's, so that nothing more is written. */
   isStopped = false;
   private readonly entries: LogBuffer;
-  private keys: LogEntry[] = [];
+  private readonly keys = new PromptKeys();
   /** The last fields that could be serialised. */
   private fields?: SessionFields;
   /** Whether the last write failed, so that the store may hold its record or the one before. */
@@ -65,7 +65,7 @@ export class SessionJournal {
 
   /** Adds the session to the store, with whatever its opening hooks have recorded so far. */
   async create(key: SessionKey, owner: string): Promise<void> {
-    this.readFields();
+    this.fields = snapshotOf(this.subject.fields());
     // Starting from the clock keeps a holder of a deleted session out of a new one with its id.
     const updatedAt = timestamp();
     const data = toJson({ ...this.data(), transcriptLength: 0, memoryLength: 0 });
@@ -85,24 +85,16 @@ export class SessionJournal {
   beginTurn(messageId: string, blocks: readonly ContentBlock[], key?: string): () => void {
     const retract = this.transcript.beginTurn(messageId, blocks);
     if (key === undefined) return retract;
-    const log = keyLog(key);
-    const setKey = (value: string): void => {
-      this.keys = [...this.keys.filter((entry) => entry.log !== log), { log, position: 0, value }];
-    };
-    setKey(toJson(messageId));
+    this.keys.set(key, messageId);
     return () => {
       retract();
-      setKey('null');
+      this.keys.set(key, null);
     };
   }
 
   /** The id of the user message that was recorded under an idempotency key. */
   async messageIdFor(key: string): Promise<string | undefined> {
-    if (!this.stored) return undefined;
-    const log = keyLog(key);
-    const unwritten = this.keys.find((entry) => entry.log === log)?.value;
-    const value = unwritten ?? (await this.store.read(this.stored, log, 0, 1)).at(0) ?? 'null';
-    return (JSON.parse(value) as string | null) ?? undefined;
+    return this.stored && this.keys.get(key, this.store, this.stored);
   }
 
   /** Makes sure that a write follows soon. */
@@ -134,7 +126,7 @@ export class SessionJournal {
    */
   async commit(verify = false): Promise<void> {
     try {
-      this.readFields();
+      this.fields = snapshotOf(this.subject.fields());
     } finally {
       // A state that cannot be saved fails the request, but does not cost the transcript.
       await this.flush(verify);
@@ -149,7 +141,7 @@ export class SessionJournal {
    */
   checkpoint(): Promise<void> {
     try {
-      this.readFields();
+      this.fields = snapshotOf(this.subject.fields());
     } catch {
       // The last fields that could be saved stay.
     }
@@ -201,7 +193,8 @@ export class SessionJournal {
   }
 
   private async write(): Promise<void> {
-    const { stored, entries, memory, keys, mustVerify } = this;
+    const { stored, entries, memory, mustVerify } = this;
+    const keys = this.keys.unwritten;
     clearTimeout(this.timer);
     this.timer = this.queued = undefined;
     this.mustVerify = false;
@@ -237,20 +230,7 @@ export class SessionJournal {
       throw new SessionNotFoundError(stored.id);
     }
     this.isInDoubt = false;
-    this.keys = this.keys.filter((entry) => !keys.includes(entry));
-  }
-
-  private readFields(): void {
-    let json: string;
-    try {
-      json = toJson(this.subject.fields());
-    } catch (cause) {
-      throw new Error('session.state cannot be saved, as it is not JSON', { cause });
-    }
-    if (Buffer.byteLength(json) > MAX_FIELDS_BYTES) {
-      throw new Error('session.state is over 1 MiB. Keep what grows in session.memory');
-    }
-    this.fields = JSON.parse(json) as SessionFields;
+    this.keys.written(keys);
   }
 
   private data(): SessionData {
@@ -268,17 +248,4 @@ export class SessionJournal {
       memoryLength: this.memory.length,
     };
   }
-}
-
-/** The error for a session id that an author's hook returned and that is taken. */
-export function idInUse(id: string): AcpError {
-  return new AcpError(
-    AcpErrorCode.InternalError,
-    `The session id ${excerpt(id)} is already in use`,
-  );
-}
-
-/** Each idempotency key is a log of one entry, which spares stores a second kind of lookup. */
-function keyLog(key: string): string {
-  return `key:${createHash('sha256').update(key, 'utf16le').digest('base64url')}`;
 }

@@ -39,14 +39,23 @@ export class TurnQueue {
     else if (index === 0) this.turns[0].start();
   }
 
-  /** Applies `stop` to every turn, the running one last, so that none starts as another ends. */
-  stopAll(stop: (turn: QueuedTurn) => void): void {
-    const [running, ...waiting] = this.turns;
-    waiting.forEach(stop);
-    if (running) stop(running);
+  /** A running handler gets `graceMs` to finish. */
+  cancelAll(graceMs: number): void {
+    this.stopAll((turn) => turn.cancel(graceMs));
+  }
+
+  evictAll(): void {
+    this.stopAll((turn) => turn.evict());
   }
 
   idle(): Promise<void> {
     return this.turns.length === 0 ? Promise.resolve() : this.emptied.wait();
+  }
+
+  /** Applies `stop` to every turn, the running one last, so that none starts as another ends. */
+  private stopAll(stop: (turn: QueuedTurn) => void): void {
+    const [running, ...waiting] = this.turns;
+    waiting.forEach(stop);
+    if (running) stop(running);
   }
 }

@@ -2,6 +2,7 @@ import type { SessionPort, TextKind } from '../context/outbound.port.js';
 import { resolvePath } from '../protocol/absolute-path.js';
 import type { SessionUpdate, UpdateOf } from '../protocol/types.js';
 import { v1Codec } from '../protocol/v1.codec.js';
+import { forgetOldest } from '../rpc/forget-oldest.js';
 import { excerpt, toJson } from '../rpc/json.js';
 import { newMessageId } from './message-id.js';
 import type { TranscriptRecorder } from './transcript.recorder.js';
@@ -98,8 +99,7 @@ export class UpdateStream {
 
   /** Notes a tool call that the client has been told of, so that its id is not used again. */
   remember(toolCallId: string): void {
-    const ids = (this.toolCallIds ??= new Set()).add(toolCallId);
-    if (ids.size > MAX_KNOWN_TOOL_CALLS) ids.delete(ids.values().next().value as string);
+    forgetOldest((this.toolCallIds ??= new Set()).add(toolCallId), MAX_KNOWN_TOOL_CALLS);
   }
 
   private announce(call: UpdateOf<'tool_call'>): void {

@@ -1,7 +1,7 @@
 const LF = 0x0a;
 
 /** Where a {@link LineReader} delivers. */
-export interface LineSink {
+interface LineSink {
   receive(line: string, bytes: number): void;
   oversized(limit: number): void;
 }

@@ -13,7 +13,7 @@ export interface ByteSink {
 }
 
 /** The bounds of a {@link StdioTransport}. */
-export interface StdioLimits {
+interface StdioLimits {
   readonly maxMessageBytes: number;
   readonly maxBufferedBytes: number;
 }

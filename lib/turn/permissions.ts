@@ -5,7 +5,7 @@ import type {
   ToolCallUpdate,
 } from '../protocol/types.js';
 import { AcpPeerError } from '../rpc/peer.error.js';
-import type { OpenSession } from '../session/open-session.js';
+import type { RememberedPermissions } from '../session/remembered.permissions.js';
 import type { TurnClient } from './turn.client.js';
 
 const ALLOW: PermissionOption = { optionId: 'allow', name: 'Allow', kind: 'allow_once' };
@@ -27,7 +27,7 @@ export class Permissions {
 
   constructor(
     private readonly client: TurnClient,
-    private readonly session: OpenSession,
+    private readonly remembered: RememberedPermissions,
   ) {}
 
   /** Whether the tool call may run. Rejects only if the turn is aborted. */
@@ -35,12 +35,12 @@ export class Permissions {
     if (key === undefined) return isAllow(await this.choose(toolCall, ONCE));
     // Parallel calls ask in turn, so that "always" for the first spares the user the rest.
     while (this.asking.has(key)) await this.asking.get(key);
-    const remembered = this.session.recallPermission(key);
+    const remembered = this.remembered.get(key);
     if (remembered !== undefined) return remembered;
 
     const answer = this.choose(toolCall, ONCE_OR_ALWAYS)
       .then((option) => {
-        if (option?.kind.endsWith('_always')) this.session.rememberPermission(key, isAllow(option));
+        if (option?.kind.endsWith('_always')) this.remembered.set(key, isAllow(option));
         return isAllow(option);
       })
       .finally(() => this.asking.delete(key));

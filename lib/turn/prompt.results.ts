@@ -1,16 +1,7 @@
-import {
-  concatMap,
-  isObservable,
-  lastValueFrom,
-  Observable,
-  of,
-  takeUntil,
-  takeWhile,
-  tap,
-} from 'rxjs';
+import { concatMap, isObservable, Observable, of, takeUntil, takeWhile, tap } from 'rxjs';
 import type { AcpRequest } from '../context/acp-request.js';
 import type { AcpReturnValueHandler } from '../decorators/plugin.decorator.js';
-import { isThenable } from '../pipeline/bound.handler.js';
+import { isThenable, lastOf } from '../pipeline/pending.value.js';
 import type { PromptResponse } from '../protocol/types.js';
 import { v1Codec } from '../protocol/v1.codec.js';
 import { isRecord } from '../rpc/message.js';
@@ -136,5 +127,5 @@ async function subscribe(source: Observable<unknown>, results: PromptResults): P
     takeWhile(() => !results.isDone),
     takeUntil(aborted),
   );
-  await lastValueFrom(consumed, { defaultValue: undefined });
+  await lastOf(consumed);
 }

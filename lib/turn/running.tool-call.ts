@@ -4,9 +4,9 @@ import type { CommandLine, ExecuteOptions, ExecuteResult } from '../context/work
 import { resolvePath } from '../protocol/absolute-path.js';
 import { outputContent } from '../protocol/code-block.js';
 import type { ContentBlock, ToolCallContent, ToolCallUpdate, UpdateOf } from '../protocol/types.js';
-import { handled, refused, SENT } from '../session/send-result.js';
+import { handled, SENT } from '../session/send-result.js';
+import type { TurnCommands } from './turn.commands.js';
 import type { TurnLifecycle } from './turn.lifecycle.js';
-import type { TurnWorkspace } from './turn.workspace.js';
 
 type Fields = Omit<ToolCallUpdate, 'toolCallId'>;
 
@@ -22,7 +22,7 @@ export class RunningToolCall extends ToolCall {
   /** Announces the call. Throws if `options` are invalid. */
   constructor(
     private readonly turn: TurnLifecycle,
-    private readonly workspace: TurnWorkspace,
+    private readonly commands: TurnCommands,
     { title, kind, name, input, locations, diff }: ToolOptions,
     status: 'pending' | 'in_progress',
   ) {
@@ -62,16 +62,12 @@ export class RunningToolCall extends ToolCall {
   }
 
   update(fields: Fields): Promise<void> {
-    const { output, work } = this.turn;
     if (this.isSettled) return SENT;
-    try {
+    return this.turn.sending((output) => {
       output.send({ ...fields, sessionUpdate: 'tool_call_update', toolCallId: this.id });
-    } catch (error) {
-      return refused(work.name, error);
-    }
-    if (fields.content) this.content = [...fields.content];
-    this.isSettled = fields.status === 'completed' || fields.status === 'failed';
-    return output.pace() ?? SENT;
+      if (fields.content) this.content = [...fields.content];
+      this.isSettled = fields.status === 'completed' || fields.status === 'failed';
+    });
   }
 
   execute(command: CommandLine, options?: ExecuteOptions): Promise<ExecuteResult> {
@@ -80,7 +76,7 @@ export class RunningToolCall extends ToolCall {
       shown = true;
       void this.update({ content: [...this.content, { type: 'terminal', terminalId }] });
     };
-    const running = this.workspace.execute(command, options, show).then((result) => {
+    const running = this.commands.execute(command, options, show).then((result) => {
       if (!shown && result.output) {
         void this.update({ content: [...this.content, outputContent(result.output)] });
       }

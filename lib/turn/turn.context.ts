@@ -21,12 +21,13 @@ import type {
 } from '../context/workspace.js';
 import type { ContentBlock, Notice, SessionUpdate, UsageUpdate } from '../protocol/types.js';
 import type { OpenSession } from '../session/open-session.js';
-import { handled, refused, SENT } from '../session/send-result.js';
+import { handled } from '../session/send-result.js';
 import { commandArguments, flattenPrompt } from './prompt.text.js';
 import { TurnClient } from './turn.client.js';
+import { TurnCommands } from './turn.commands.js';
+import { TurnFiles } from './turn.files.js';
 import type { TurnLifecycle } from './turn.lifecycle.js';
 import { TurnTools } from './turn.tools.js';
-import { TurnWorkspace } from './turn.workspace.js';
 
 /** The face of a turn that its handler sees. Its parts are made only if the handler uses them. */
 export class TurnContext extends PromptContext {
@@ -34,7 +35,6 @@ export class TurnContext extends PromptContext {
   readonly #isCommand: boolean;
   #text?: string;
   #client?: TurnClient;
-  #workspace?: TurnWorkspace;
   #tools?: TurnTools;
 
   constructor(turn: TurnLifecycle, isCommand: boolean) {
@@ -64,13 +64,7 @@ export class TurnContext extends PromptContext {
   }
 
   send(update: SessionUpdate): Promise<void> {
-    const { output, work } = this.#turn;
-    try {
-      output.send(update);
-    } catch (error) {
-      return refused(work.name, error);
-    }
-    return output.pace() ?? SENT;
+    return this.#turn.sending((output) => output.send(update));
   }
 
   sendMessage(content: string | ContentBlock): Promise<void> {
@@ -136,38 +130,36 @@ export class TurnContext extends PromptContext {
   }
 
   readFile(path: string, options?: ReadOptions): Promise<string> {
-    return handled(this.workspace.readFile(path, options));
+    return handled(this.files.readFile(path, options));
   }
 
   tryReadFile(path: string, options?: ReadOptions): Promise<string | undefined> {
-    return handled(this.workspace.tryReadFile(path, options));
+    return handled(this.files.tryReadFile(path, options));
   }
 
   writeFile(path: string, content: string): Promise<void> {
-    return handled(this.workspace.writeFile(path, content));
+    return handled(this.files.writeFile(path, content));
   }
 
   execute(command: CommandLine, options?: ExecuteOptions): Promise<ExecuteResult> {
-    return handled(this.workspace.execute(command, options));
+    return handled(this.commands.execute(command, options));
   }
 
-  private get workspace(): TurnWorkspace {
-    return (this.#workspace ??= new TurnWorkspace(this.#turn, this.client));
+  private get files(): TurnFiles {
+    return new TurnFiles(this.#turn, this.client);
+  }
+
+  private get commands(): TurnCommands {
+    return new TurnCommands(this.#turn, this.client);
   }
 
   private get tools(): TurnTools {
-    return (this.#tools ??= new TurnTools(this.#turn, this.client, this.workspace));
+    return (this.#tools ??= new TurnTools(this.#turn, this.client, this.commands));
   }
 
   private sendChunk(kind: TextKind, content: string | ContentBlock): Promise<void> {
     if (typeof content !== 'string') return this.send({ sessionUpdate: kind, content });
-    const { output, work } = this.#turn;
-    try {
-      output.text(kind, content);
-    } catch (error) {
-      return refused(work.name, error);
-    }
-    return output.pace() ?? SENT;
+    return this.#turn.sending((output) => output.text(kind, content));
   }
 
   private async reportCompaction(body: () => Promise<string | void>): Promise<void> {

@@ -5,6 +5,7 @@ import { Cancellation } from '../rpc/cancellation.js';
 import type { ErrorObject } from '../rpc/message.js';
 import { newMessageId } from '../session/message-id.js';
 import type { OpenSession } from '../session/open-session.js';
+import { refused, SENT } from '../session/send-result.js';
 import type { QueuedTurn } from '../session/turn.queue.js';
 import type { TurnHost } from './turn.host.js';
 import { TurnOutput, type OutputOwner } from './turn.output.js';
@@ -12,7 +13,7 @@ import { TurnOutput, type OutputOwner } from './turn.output.js';
 const CANCELLED: TurnOutcome = { kind: 'stopped', stopReason: 'cancelled' };
 
 /** The author's side of a turn. */
-export interface TurnWork {
+interface TurnWork {
   /** The handler, for log lines. */
   readonly name: string;
   /** Runs the handler inside its enhancers. */
@@ -82,6 +83,16 @@ export class TurnLifecycle implements QueuedTurn, OutputOwner {
     this.isAnnounced = true;
     this.record();
     this.port.accepted(this.messageId as string, this.blocks);
+  }
+
+  /** Makes a send of the author's: it never throws, and resolves when more is welcome. */
+  sending(send: (output: TurnOutput) => unknown): Promise<void> {
+    try {
+      send(this.output);
+    } catch (error) {
+      return refused(this.work.name, error);
+    }
+    return this.output.pace() ?? SENT;
   }
 
   cancel(graceMs: number): void {

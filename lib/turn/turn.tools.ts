@@ -3,13 +3,13 @@ import type { Choice } from '../context/prompt-context.js';
 import type { ToolCall, ToolOptions } from '../context/tool-call.js';
 import { AcpError, CapabilityError, PermissionDeniedError } from '../protocol/errors.js';
 import type { PermissionOption } from '../protocol/types.js';
+import { requireUnique } from '../protocol/unique.js';
 import { AcpPeerError } from '../rpc/peer.error.js';
-import { requireUnique } from '../session/config-options.js';
 import { Permissions } from './permissions.js';
 import { RunningToolCall } from './running.tool-call.js';
 import type { TurnClient } from './turn.client.js';
+import type { TurnCommands } from './turn.commands.js';
 import type { TurnLifecycle } from './turn.lifecycle.js';
-import type { TurnWorkspace } from './turn.workspace.js';
 
 /** One turn's tool calls, and its questions, which the protocol also shows as tool calls. */
 export class TurnTools {
@@ -18,9 +18,9 @@ export class TurnTools {
   constructor(
     private readonly turn: TurnLifecycle,
     private readonly client: TurnClient,
-    private readonly workspace: TurnWorkspace,
+    private readonly commands: TurnCommands,
   ) {
-    this.permissions = new Permissions(client, turn.session);
+    this.permissions = new Permissions(client, turn.session.permissions);
   }
 
   async run<T>(options: ToolOptions, body: (call: ToolCall) => T | Promise<T>): Promise<T> {
@@ -34,7 +34,7 @@ export class TurnTools {
       if (session.journal) await session.journal.checkpoint();
       cancellation.throwIfAborted();
       if (options.permission) void call.update({ status: 'in_progress' });
-      const result = await this.client.working(() => body(call));
+      const result = await this.client.activity.working(() => body(call));
       call.settle('completed');
       return result;
     } catch (error) {
@@ -62,10 +62,7 @@ export class TurnTools {
       return { optionId: choice.value, name: choice.name, kind: choice.kind ?? 'allow_once' };
     });
     if (options.length === 0) throw new Error('askChoice needs at least one choice');
-    requireUnique(
-      options.map(({ optionId }) => optionId),
-      'The choice',
-    );
+    requireUnique(options, 'optionId', 'The choice');
     const call = this.announce({ title }, 'pending');
     const chosen = await this.permissions.choose(call.announced, options);
     this.turn.cancellation.throwIfAborted();
@@ -75,7 +72,7 @@ export class TurnTools {
 
   private announce(options: ToolOptions, status: 'pending' | 'in_progress'): RunningToolCall {
     this.turn.cancellation.throwIfAborted();
-    return new RunningToolCall(this.turn, this.workspace, options, status);
+    return new RunningToolCall(this.turn, this.commands, options, status);
   }
 
   private allows(call: RunningToolCall, { permission }: ToolOptions): Promise<boolean> {

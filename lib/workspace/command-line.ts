@@ -1,7 +1,7 @@
 import type { CommandLine } from '../context/workspace.js';
 
 /** A program and its arguments, to be started without a shell. */
-export interface Argv {
+interface Argv {
   readonly command: string;
   readonly args: string[];
 }

@@ -2,19 +2,7 @@ import type { BoundHandler, Invoke } from '../../pipeline/bound.handler.js';
 import { logFailure } from '../../pipeline/failure.log.js';
 import { AcpErrorCode, SessionNotFoundError } from '../../protocol/errors.js';
 import type { IncomingCall } from '../../rpc/incoming-call.js';
-import { isRecord } from '../../rpc/message.js';
-import type { CallRequest } from '../call.request.js';
-import type { Conversation } from '../conversation.js';
-
-export type Request<Params = unknown> = CallRequest<Params, Conversation>;
-
-const OVER = 'The call is over';
-
-/** Serves one call to its answer. It may throw to refuse the call, but only synchronously. */
-export type Operation<Params = never> = (
-  request: Request<Params>,
-  call: IncomingCall,
-) => Promise<void> | void;
+import type { Handle, Operation, Request } from './operation.js';
 
 /** What an operation does around its answer. */
 export interface Steps {
@@ -34,13 +22,11 @@ export interface Steps {
  *
  * An interceptor that times out answers while the work runs on. The call is then aborted, so work
  * that changes something after a hook must check `call.cancellation` first.
- *
- * @param work Is given the way to call the author's handler and get its result.
  */
 export async function answer(
   request: Request,
   call: IncomingCall,
-  work: (handle: () => Promise<unknown>) => Promise<unknown>,
+  work: (handle: Handle) => Promise<unknown>,
   steps: Steps = {},
 ): Promise<void> {
   const { connection, method } = request;
@@ -48,7 +34,13 @@ export async function answer(
   const { cancellation } = call;
   let result: unknown;
   let running = 0;
+  let isAbandoned = false;
   const ended = (): void => void running--;
+  const abandonRunning = (): void => {
+    if (running === 0 || cancellation.aborted) return;
+    isAbandoned = true;
+    cancellation.abort('The call is over');
+  };
   const attempt = (invoke: Invoke): Promise<unknown> => {
     const working = work(() => handler.resultOf(invoke, request));
     running++;
@@ -59,13 +51,13 @@ export async function answer(
     const wire = await handler.run(request, attempt, (value) =>
       connection.dialect.writeResult(call, method, (result = value)),
     );
-    if (running > 0) cancellation.abort(OVER);
+    abandonRunning();
     if (isOpen(request)) await request.session?.journal?.commit();
     steps.confirm?.();
     call.respond(wire);
   } catch (error) {
-    const isWithdrawn = cancellation.aborted && cancellation.reason.message !== OVER;
-    if (running > 0) cancellation.abort(OVER);
+    const isWithdrawn = cancellation.aborted && !isAbandoned;
+    abandonRunning();
     await steps.undo?.();
     if (isOpen(request)) await request.session?.journal?.commit().catch(() => undefined);
     const place = `${handler.name}, serving ${method},`;
@@ -73,10 +65,7 @@ export async function answer(
       call.fail({ code: AcpErrorCode.RequestCancelled, message: cancellation.reason.message });
     } else if (call.id !== undefined) call.fail(connection.toError(error, place));
     else {
-      // Finding that another process has taken the session over is no failure of a notification.
-      const isTakenOver =
-        error instanceof SessionNotFoundError && request.session?.journal?.isStopped;
-      if (!isTakenOver) logFailure(`${place} failed`, error);
+      if (!isLostSession(error, request)) logFailure(`${place} failed`, error);
       call.respond(undefined);
     }
     return;
@@ -89,11 +78,9 @@ function isOpen({ session }: Request): boolean {
   return session?.journal?.isStopped === false;
 }
 
-/** What a hook returned, as fields to lay over the framework's answer. */
-export function fieldsOf(returned: unknown): Record<string, unknown> {
-  if (returned === undefined || returned === null) return {};
-  if (!isRecord(returned)) throw new Error('A hook returns nothing, or fields of its answer');
-  return Object.fromEntries(Object.entries(returned).filter(([, value]) => value !== undefined));
+/** Whether the error only says that another process has taken the call's session over. */
+function isLostSession(error: unknown, { session }: Request): boolean {
+  return error instanceof SessionNotFoundError && session?.journal?.isStopped === true;
 }
 
 /** Serves a method that is the author's alone. */

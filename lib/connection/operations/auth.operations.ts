@@ -3,7 +3,8 @@ import { invalidParams } from '../../protocol/errors.js';
 import type { AuthenticateRequest } from '../../protocol/types.js';
 import { excerpt } from '../../rpc/json.js';
 import type { Conversation } from '../conversation.js';
-import { answer, fieldsOf, type Operation } from './answer.js';
+import { answer } from './answer.js';
+import { fieldsOf, type Handle, type Operation } from './operation.js';
 
 export const authenticate: Operation<AuthenticateRequest> = (request, call) => {
   const { methodId } = request.params;
@@ -19,7 +20,7 @@ export const authenticate: Operation<AuthenticateRequest> = (request, call) => {
     hasFailed = true;
     if (identity.isUnconfirmedSince(before)) await signOut(request.connection);
   };
-  const work = async (handle: () => Promise<unknown>): Promise<unknown> => {
+  const work = async (handle: Handle): Promise<unknown> => {
     try {
       return fieldsOf(await handle());
     } finally {

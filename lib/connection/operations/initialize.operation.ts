@@ -1,14 +1,15 @@
 import { deriveCapabilities, withMethodCapabilities } from '../../discovery/agent.capabilities.js';
 import { isTerminalMethod } from '../../protocol/auth-method.js';
 import type { InitializeRequest, InitializeResponse } from '../../protocol/types.js';
+import { requireUnique } from '../../protocol/unique.js';
 import { v1Codec } from '../../protocol/v1.codec.js';
 import type { IncomingCall } from '../../rpc/incoming-call.js';
 import { isRecord } from '../../rpc/message.js';
-import { requireUnique } from '../../session/config-options.js';
 import { CallRequest } from '../call.request.js';
 import { AdvertisedCapabilities } from '../client.capabilities.js';
 import type { Conversation } from '../conversation.js';
-import { answer, fieldsOf } from './answer.js';
+import { answer } from './answer.js';
+import { fieldsOf } from './operation.js';
 
 /** Settles the version and both sides' capabilities. A failure leaves the connection as it was. */
 export function initialize(connection: Conversation, call: IncomingCall): Promise<void> {
@@ -52,10 +53,7 @@ function describe(connection: Conversation, fields: Record<string, unknown>): In
     protocolVersion,
     agentCapabilities: merge(derived, given.agentCapabilities, true),
   });
-  requireUnique(
-    checked.authMethods.map(({ id }) => id),
-    'The auth method',
-  );
+  requireUnique(checked.authMethods, 'id', 'The auth method');
   return {
     ...checked,
     agentCapabilities: withMethodCapabilities(checked.agentCapabilities, served),

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { invalidParams, SessionNotFoundError } from '../../protocol/errors.js';
+import { idInUse, invalidParams, SessionNotFoundError } from '../../protocol/errors.js';
 import { MAX_ID_LENGTH } from '../../protocol/ids.js';
 import type {
   ForkSessionRequest,
@@ -8,14 +8,11 @@ import type {
 } from '../../protocol/types.js';
 import type { OpenSession } from '../../session/open-session.js';
 import { dataOf } from '../../session/session.data.js';
-import { idInUse } from '../../session/session.journal.js';
 import type { SessionStore, StoredSession } from '../../session/session.store.js';
 import { replay } from '../../session/transcript.reader.js';
 import type { Conversation } from '../conversation.js';
-import type { Operation, Request } from './answer.js';
+import type { Handle, Operation, Request } from './operation.js';
 import { openSession, type SessionOpening } from './session.opening.js';
-
-type Handle = () => Promise<unknown>;
 
 export const newSession: Operation<NewSessionRequest> = (request, call) =>
   openSession(request, call, (opening, handle) => create(request.connection, opening, handle));

@@ -1,7 +1,7 @@
 import type { AgentMethod } from '../../protocol/method.table.js';
-import type { Operation } from './answer.js';
 import { authenticate, logout } from './auth.operations.js';
 import { forkSession, newSession, restoreSession } from './open.operations.js';
+import type { Operation } from './operation.js';
 import { cancel, prompt } from './prompt.operations.js';
 import { closeSession, deleteSession, listSessions } from './session.operations.js';
 import { setConfigOption, setMode } from './settings.operations.js';

@@ -2,21 +2,20 @@ import type { TurnOutcome } from '../../context/outbound.port.js';
 import type { BoundHandler, Invoke } from '../../pipeline/bound.handler.js';
 import { BLOCK_CAPABILITIES } from '../../protocol/block.table.js';
 import { invalidParams } from '../../protocol/errors.js';
-import { advertises } from '../../protocol/method.table.js';
 import type {
   CancelNotification,
   ContentBlock,
   PromptRequest,
   PromptResponse,
 } from '../../protocol/types.js';
-import { IncomingCall } from '../../rpc/incoming-call.js';
 import { toJson } from '../../rpc/json.js';
 import { PromptResults } from '../../turn/prompt.results.js';
 import { commandOf } from '../../turn/prompt.text.js';
 import { TurnContext } from '../../turn/turn.context.js';
 import { TurnLifecycle } from '../../turn/turn.lifecycle.js';
 import type { Conversation } from '../conversation.js';
-import { answer, type Operation, type Request } from './answer.js';
+import { answer } from './answer.js';
+import type { Operation, Request } from './operation.js';
 
 /** The turn takes its place at once, before any guard, so that a cancel right behind finds it. */
 export const prompt: Operation<PromptRequest> = (request, call) => {
@@ -42,26 +41,18 @@ export const prompt: Operation<PromptRequest> = (request, call) => {
 /** The cancel takes effect at once. The hook and the enhancers only hear of it. */
 export const cancel: Operation<CancelNotification> = (request, call) => {
   const { session, connection } = request;
-  session?.turns.stopAll((turn) => turn.cancel(connection.options.cancelGraceMs));
   if (!session) return call.respond({});
-  if (call.id === undefined) return answer(request, call, async (handle) => void (await handle()));
+  session.turns.cancelAll(connection.options.cancelGraceMs);
   // Some clients send it as a request, whose answer must not depend on the hook either.
-  call.respond({});
-  const notification = new IncomingCall(
-    call.method,
-    call.params,
-    undefined,
-    call.origin,
-    () => undefined,
-  );
+  const notification = call.id === undefined ? call : call.acknowledge();
   return answer(request, notification, async (handle) => void (await handle()));
 };
 
 /** V1-18 */
-function checkBlocks(blocks: readonly ContentBlock[], { handshake }: Conversation): void {
+function checkBlocks(blocks: readonly ContentBlock[], connection: Conversation): void {
   for (const { type } of blocks) {
     const capability = BLOCK_CAPABILITIES[type];
-    if (!capability || advertises(handshake.answer?.agentCapabilities, capability)) continue;
+    if (!capability || connection.offers(capability)) continue;
     throw invalidParams(`this agent does not take prompt blocks of type ${type}`);
   }
 }

@@ -4,10 +4,9 @@ import { AcpError, AcpErrorCode } from '../../protocol/errors.js';
 import type { IncomingCall } from '../../rpc/incoming-call.js';
 import { OpenSession, type SessionPast, type SessionSetup } from '../../session/open-session.js';
 import type { SessionLease } from '../session.lease.js';
-import { answer, fieldsOf, type Request } from './answer.js';
+import { answer } from './answer.js';
+import { fieldsOf, type Handle, type Request } from './operation.js';
 import { checkSetup, type SetupParams } from './session.setup.js';
-
-type Handle = () => Promise<unknown>;
 
 const logger = new Logger('Acp');
 

@@ -5,8 +5,9 @@ import type {
   ListSessionsRequest,
 } from '../../protocol/types.js';
 import { listStored } from '../../session/session.list.js';
-import { answer, fieldsOf, type Operation } from './answer.js';
+import { answer } from './answer.js';
 import { findOwn } from './open.operations.js';
+import { fieldsOf, type Operation } from './operation.js';
 import { requireAbsolute } from './session.setup.js';
 
 /** Closing a session that is not open succeeds, and runs no hook (V1-14). */

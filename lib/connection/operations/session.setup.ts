@@ -1,7 +1,6 @@
 import { Logger } from '@nestjs/common';
 import { isAbsolutePath } from '../../protocol/absolute-path.js';
 import { invalidParams } from '../../protocol/errors.js';
-import { advertises } from '../../protocol/method.table.js';
 import type { McpServer, ResumeSessionRequest, SystemPrompt } from '../../protocol/types.js';
 import { excerpt } from '../../rpc/json.js';
 import type { SessionSetup } from '../../session/open-session.js';
@@ -14,8 +13,6 @@ const logger = new Logger('Acp');
 
 /** @throws AcpError -32602 for what the schema allows and the agent cannot serve. */
 export function checkSetup(params: SetupParams, connection: Conversation): SessionSetup {
-  const offers = (path: string): boolean =>
-    advertises(connection.handshake.answer?.agentCapabilities, path);
   const { cwd, additionalDirectories = [], mcpServers = [] } = params;
   const systemPrompt = params.systemPrompt ?? undefined;
 
@@ -23,12 +20,15 @@ export function checkSetup(params: SetupParams, connection: Conversation): Sessi
   additionalDirectories.forEach((path, index) =>
     requireAbsolute(`additionalDirectories[${index}]`, path),
   );
-  if (additionalDirectories.length > 0 && !offers('sessionCapabilities.additionalDirectories')) {
+  if (
+    additionalDirectories.length > 0 &&
+    !connection.offers('sessionCapabilities.additionalDirectories')
+  ) {
     throw invalidParams('this agent does not take additionalDirectories');
   }
-  if (systemPrompt) checkSystemPrompt(systemPrompt, offers);
+  if (systemPrompt) checkSystemPrompt(systemPrompt, connection);
   for (const server of mcpServers) {
-    if ('type' in server && !offers(`mcpCapabilities.${server.type}`)) {
+    if ('type' in server && !connection.offers(`mcpCapabilities.${server.type}`)) {
       const name = excerpt(server.name);
       throw invalidParams(`the MCP server ${name} uses ${server.type}, which this agent does not`);
     }
@@ -49,13 +49,14 @@ export function requireAbsolute(name: string, path: string): void {
 }
 
 /** V1-16 */
-function checkSystemPrompt(
-  { mode, content }: SystemPrompt,
-  offers: (path: string) => boolean,
-): void {
+function checkSystemPrompt({ mode, content }: SystemPrompt, connection: Conversation): void {
   const capability = 'sessionCapabilities.systemPrompt';
-  if (!offers(capability)) throw invalidParams('this agent does not take a systemPrompt');
-  if (mode !== 'append' && !(mode === 'override' && offers(`${capability}.mode.override`))) {
+  if (!connection.offers(capability))
+    throw invalidParams('this agent does not take a systemPrompt');
+  if (
+    mode !== 'append' &&
+    !(mode === 'override' && connection.offers(`${capability}.mode.override`))
+  ) {
     throw invalidParams(`this agent does not support the systemPrompt mode ${excerpt(mode)}`);
   }
   if (content.some(({ type }) => type !== 'text'))

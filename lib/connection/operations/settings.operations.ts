@@ -2,7 +2,8 @@ import { NestedRequest } from '../../pipeline/nested.request.js';
 import type { SetSessionConfigOptionRequest, SetSessionModeRequest } from '../../protocol/types.js';
 import type { OpenSession } from '../../session/open-session.js';
 import type { ConfigValue } from '../../session/session.settings.js';
-import { answer, fieldsOf, type Operation, type Request, type Steps } from './answer.js';
+import { answer, type Steps } from './answer.js';
+import { fieldsOf, type Handle, type Operation, type Request } from './operation.js';
 
 // A client can change the mode by either method. Both hooks run both ways, so that a veto or a
 // guard on one cannot be got round through the other.
@@ -10,7 +11,7 @@ import { answer, fieldsOf, type Operation, type Request, type Steps } from './an
 export const setMode: Operation<SetSessionModeRequest> = (request, call) => {
   const { sessionId, modeId: value } = request.params;
   const session = request.connection.requireSession(sessionId);
-  const work = async (handle: () => Promise<unknown>): Promise<unknown> => {
+  const work = async (handle: Handle): Promise<unknown> => {
     const configId = session.settings.requireModeOption().id;
     session.settings.check(configId, value);
     const fields = fieldsOf(await handle());
@@ -25,7 +26,7 @@ export const setMode: Operation<SetSessionModeRequest> = (request, call) => {
 export const setConfigOption: Operation<SetSessionConfigOptionRequest> = (request, call) => {
   const { sessionId, configId, value } = request.params;
   const session = request.connection.requireSession(sessionId);
-  const work = async (handle: () => Promise<unknown>): Promise<unknown> => {
+  const work = async (handle: Handle): Promise<unknown> => {
     session.settings.check(configId, value);
     if (configId === session.settings.modeOption?.id) {
       await runTwin(request, 'session/set_mode', { sessionId, modeId: value });

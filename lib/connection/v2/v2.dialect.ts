@@ -7,6 +7,7 @@ import type {
 } from '../../protocol/types.js';
 import { v1Codec } from '../../protocol/v1.codec.js';
 import { v2Codec } from '../../protocol/v2.codec.js';
+import { toV1Method } from '../../protocol/v2.methods.js';
 import type { IncomingCall } from '../../rpc/incoming-call.js';
 import { isRecord } from '../../rpc/message.js';
 import type { OpenSession } from '../../session/open-session.js';
@@ -31,9 +32,8 @@ export class V2Dialect implements Dialect {
     this.note(call);
     switch (method) {
       case 'auth/login':
-        return canAuthenticate ? 'authenticate' : undefined;
       case 'auth/logout':
-        return canAuthenticate ? 'logout' : undefined;
+        return canAuthenticate ? toV1Method(method) : undefined;
       case 'session/list':
         return method;
       case 'session/resume':

@@ -1,6 +1,7 @@
 import type { DisplayTerminal, SessionPort, TextKind } from '../../context/outbound.port.js';
 import type { SessionUpdate } from '../../protocol/types.js';
 import { v2Codec } from '../../protocol/v2.codec.js';
+import { forgetOldest } from '../../rpc/forget-oldest.js';
 import { quote } from '../../rpc/json.js';
 import type { Transport } from '../../rpc/transport.js';
 import { newMessageId } from '../../session/message-id.js';
@@ -86,8 +87,7 @@ export class V2SessionPort extends UpdateWire implements SessionPort {
     const seen = (this.replayed ??= new Set());
     const key = `${kind} ${messageId}`;
     if (!sessionUpdate || seen.has(key)) return;
-    if (seen.add(key).size > MAX_INTERLEAVED_MESSAGES)
-      seen.delete(seen.values().next().value as string);
+    forgetOldest(seen.add(key), MAX_INTERLEAVED_MESSAGES);
     this.send({ sessionUpdate, messageId, content: [] });
   }
 

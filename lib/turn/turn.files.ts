@@ -1,0 +1,54 @@
+import type { ReadOptions } from '../context/workspace.js';
+import { AcpError, AcpErrorCode } from '../protocol/errors.js';
+import { isMissingFile } from '../protocol/input-repair.js';
+import type { ReadTextFileResponse } from '../protocol/types.js';
+import { excerpt } from '../rpc/json.js';
+import type { TurnClient } from './turn.client.js';
+import type { TurnLifecycle } from './turn.lifecycle.js';
+import { checkCount, localWorkspaceOf, pathIn } from './turn.workspace.js';
+
+/** One turn's files: through the client where it offers them, or else on this machine. */
+export class TurnFiles {
+  constructor(
+    private readonly turn: TurnLifecycle,
+    private readonly client: TurnClient,
+  ) {}
+
+  async readFile(given: string, { line, limit }: ReadOptions = {}): Promise<string> {
+    const path = pathIn(this.turn, given);
+    checkCount('line', line, 1);
+    checkCount('limit', limit, 0);
+    if (this.turn.host.capabilities.readTextFile) {
+      const params = { path, line, limit };
+      return (await this.client.request<ReadTextFileResponse>('fs/read_text_file', params)).content;
+    }
+    const content = await (
+      await localWorkspaceOf(this.turn, 'fs.readTextFile')
+    ).readFile(path, { line, limit });
+    if (content === undefined) throw new MissingFileError(path);
+    return content;
+  }
+
+  async tryReadFile(path: string, options?: ReadOptions): Promise<string | undefined> {
+    try {
+      return await this.readFile(path, options);
+    } catch (error) {
+      if (error instanceof MissingFileError || isMissingFile(error)) return undefined;
+      throw error;
+    }
+  }
+
+  async writeFile(given: string, content: string): Promise<void> {
+    const path = pathIn(this.turn, given);
+    if (this.turn.host.capabilities.writeTextFile) {
+      await this.client.request('fs/write_text_file', { path, content });
+    } else await (await localWorkspaceOf(this.turn, 'fs.writeTextFile')).writeFile(path, content);
+  }
+}
+
+/** Not -32002, which in answer to a prompt would say that the session is gone. */
+class MissingFileError extends AcpError {
+  constructor(path: string) {
+    super(AcpErrorCode.InternalError, `File not found: ${excerpt(path, 1024)}`);
+  }
+}
