@@ -3,6 +3,7 @@
 // is named where one of its versions is known to have sent the form; it may since have been fixed.
 import { isRecord } from '../rpc/message.js';
 import { AcpPeerError } from '../rpc/peer.error.js';
+import type { Implementation } from './types.js';
 
 type Fields = Record<string, unknown>;
 
@@ -73,6 +74,14 @@ export function isMissingFile(error: unknown): boolean {
     /no such file or directory|\bENOENT\b|file not found/i.test(said) &&
     !/permission denied|\bEACCES\b/i.test(said)
   );
+}
+
+/**
+ * Whether an empty answer to `fs/read_text_file` may stand for a missing file. Zed opens a new
+ * buffer for a path that does not exist, and answers with its text.
+ */
+export function readsMissingAsEmpty(client: Implementation | undefined): boolean {
+  return client?.name.toLowerCase() === 'zed';
 }
 
 function repairInitialize(params: Fields): Fields {

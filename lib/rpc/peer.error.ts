@@ -1,8 +1,11 @@
-import { RpcCode, type ErrorObject } from './message.js';
+import { excerpt } from './json.js';
+import { isRecord, RpcCode, type ErrorObject } from './message.js';
+
+const MAX_DETAILS = 300;
 
 /**
  * A call to the other side failed: it answered with an error or with nonsense, did not answer
- * in time, or went away.
+ * in time, or went away. The message names the call and the peer's reason.
  */
 export class AcpPeerError extends Error {
   override readonly name: string = 'AcpPeerError';
@@ -17,7 +20,7 @@ export class AcpPeerError extends Error {
     error: ErrorObject,
     options?: ErrorOptions,
   ) {
-    super(`${method} failed: ${error.message}`, options);
+    super(`${method} failed: ${describe(error)}`, options);
     this.code = error.code;
     this.data = error.data;
   }
@@ -27,4 +30,11 @@ export class AcpPeerError extends Error {
 export function timedOut(method: string, timeoutMs: number | undefined): AcpPeerError {
   const message = `no answer within ${timeoutMs} ms`;
   return new AcpPeerError(method, { code: RpcCode.RequestCancelled, message });
+}
+
+/** The official SDKs keep the message generic, and put the reason in `data` or `data.details`. */
+function describe({ message, data }: ErrorObject): string {
+  const details = isRecord(data) ? data.details : data;
+  if (typeof details !== 'string' || message.includes(details)) return message;
+  return `${message}: ${excerpt(details, MAX_DETAILS)}`;
 }

@@ -1,6 +1,7 @@
+import { existsSync } from 'node:fs';
 import type { ReadOptions } from '../context/workspace.js';
 import { AcpError, AcpErrorCode } from '../protocol/errors.js';
-import { isMissingFile } from '../protocol/input-repair.js';
+import { isMissingFile, readsMissingAsEmpty } from '../protocol/input-repair.js';
 import type { ReadTextFileResponse } from '../protocol/types.js';
 import { excerpt } from '../rpc/json.js';
 import type { TurnClient } from './turn.client.js';
@@ -18,13 +19,11 @@ export class TurnFiles {
     const path = pathIn(this.turn, given);
     checkCount('line', line, 1);
     checkCount('limit', limit, 0);
-    if (this.turn.host.capabilities.readTextFile) {
-      const params = { path, line, limit };
-      return (await this.client.request<ReadTextFileResponse>('fs/read_text_file', params)).content;
-    }
-    const content = await (
-      await localWorkspaceOf(this.turn, 'fs.readTextFile')
-    ).readFile(path, { line, limit });
+    const content = this.turn.host.capabilities.readTextFile
+      ? await this.readInClient(path, { line, limit })
+      : await (
+          await localWorkspaceOf(this.turn, 'fs.readTextFile')
+        ).readFile(path, { line, limit });
     if (content === undefined) throw new MissingFileError(path);
     return content;
   }
@@ -43,6 +42,18 @@ export class TurnFiles {
     if (this.turn.host.capabilities.writeTextFile) {
       await this.client.request('fs/write_text_file', { path, content });
     } else await (await localWorkspaceOf(this.turn, 'fs.writeTextFile')).writeFile(path, content);
+  }
+
+  /** `undefined` if the client gave an empty text for a file that this disk shows to be missing. */
+  private async readInClient(path: string, lines: ReadOptions): Promise<string | undefined> {
+    const { host, session } = this.turn;
+    const { content } = await this.client.request<ReadTextFileResponse>('fs/read_text_file', {
+      path,
+      ...lines,
+    });
+    if (content !== '' || host.remote || !readsMissingAsEmpty(host.clientInfo)) return content;
+    // Without the session's directory, as in a container, this is not the client's disk.
+    return existsSync(session.cwd) && !existsSync(path) ? undefined : content;
   }
 }
 

@@ -1,6 +1,9 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { AcpError, type PromptContext } from 'nestjs-acp';
-import { boot } from '../support/app.js';
+import { afterTest, boot } from '../support/app.js';
 import { agentOf, inTurn, never } from '../support/turn.js';
 import { cancelNotification, connectWire, promptRequest } from '../support/wire.js';
 
@@ -180,6 +183,40 @@ describe('what real clients send', () => {
     const { answer } = await firstCall((turn) => turn.tryReadFile('a'));
 
     expect(await answer({ error })).toBe(outcome);
+  });
+
+  it.each([
+    ['zed', 'on this disk', 'missing.txt', undefined],
+    ['zed', 'on this disk', 'empty.txt', ''],
+    ['zed', 'elsewhere', 'missing.txt', ''],
+    ['another', 'on this disk', 'missing.txt', ''],
+  ])('reads an empty answer of %s, with its project %s, for %s as %p', async (...given) => {
+    const [name, place, path, expected] = given;
+    const here = await mkdtemp(join(tmpdir(), 'acp-empty-'));
+    afterTest(() => rm(here, { recursive: true }));
+    await writeFile(join(here, 'empty.txt'), '');
+
+    const outcome = await inTurn((turn) => turn.tryReadFile(path), {
+      clientInfo: { name, version: '0.226.4' },
+      cwd: place === 'elsewhere' ? join(here, 'not-mounted') : here,
+      files: { [path]: '' },
+    });
+
+    expect(outcome).toHaveProperty('value', expected);
+  });
+
+  it.each([
+    ['it is a directory', ': "it is a directory"'],
+    [{ details: 'two\nlines' }, ': "two\\nlines"'],
+    ['x'.repeat(400), `: "${'x'.repeat(299)}…`],
+    ['Internal error', ''],
+    [{ uri: 'file:///w/a' }, ''],
+  ])('names the reason that a failure gives in its data, case %#', async (data, reason) => {
+    const { answer } = await firstCall((turn) => turn.readFile('a').catch((e) => e.message));
+
+    expect(await answer({ error: { code: -32603, message: 'Internal error', data } })).toBe(
+      `fs/read_text_file failed: Internal error${reason}`,
+    );
   });
 
   it('does not take a read without content for an empty file', async () => {
