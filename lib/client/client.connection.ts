@@ -1,3 +1,4 @@
+import { delayOf } from '../context/timeout.js';
 import { AcpErrorCode } from '../protocol/errors.js';
 import { AGENT_METHODS, rowOf } from '../protocol/method.table.js';
 import type * as acp from '../protocol/types.js';
@@ -14,13 +15,13 @@ import { assertAdvertised } from './capability.gate.js';
 import { deriveCapabilities } from './client.capabilities.js';
 import type { ClientDialect, DialectLink, Outcome } from './client.dialect.js';
 import type { AcpClientHandlers } from './client.handlers.js';
-import { PEER_LIMITS, timerDelay, type ClientSettings } from './client.options.js';
-import { ClientWire } from './client.wire.js';
+import { PEER_LIMITS, type ClientSettings } from './client.options.js';
+import { ClientWire, type WireListener } from './client.wire.js';
 import { SessionRegistry } from './session.registry.js';
 import { V1Dialect } from './v1/v1.dialect.js';
 
 /** A client's conversation with one agent: the handshake, checked calls, and what comes back. */
-export class ClientConnection implements RpcHandler, DialectLink {
+export class ClientConnection implements RpcHandler, WireListener, DialectLink {
   readonly peer: RpcPeer;
   readonly sessions: SessionRegistry;
   readonly capabilities: acp.ClientCapabilities;
@@ -38,9 +39,7 @@ export class ClientConnection implements RpcHandler, DialectLink {
     readonly settings: ClientSettings,
   ) {
     const { maxBufferedBytes, onWarning } = settings;
-    this.wire = new ClientWire(transport, settings, (params, bytes) =>
-      this.readUpdate(params, bytes),
-    );
+    this.wire = new ClientWire(transport, settings, this);
     this.peer = new RpcPeer(this.wire, this, { ...PEER_LIMITS, maxPendingBytes: maxBufferedBytes });
     this.capabilities = deriveCapabilities(handlers, settings.capabilities);
     this.sessions = new SessionRegistry(handlers, settings);
@@ -107,14 +106,20 @@ export class ClientConnection implements RpcHandler, DialectLink {
     const { requestTimeoutMs, unhurriedTimeoutMs, explain } = this.settings;
     const reject = (error: unknown): void => outcome.reject(explain ? explain(error) : error);
     const usual = rowOf(AGENT_METHODS, method)?.unhurried ? unhurriedTimeoutMs : requestTimeoutMs;
-    const limits = { signal: options.signal, timeoutMs: timerDelay(options.timeoutMs ?? usual) };
+    let timeoutMs: number | undefined;
     let checked: unknown;
     try {
+      timeoutMs = delayOf(options.timeoutMs ?? usual);
       checked = this.check(method, params);
     } catch (error) {
       return reject(error);
     }
-    this.dialect.request(method, checked, limits, { ...outcome, reject });
+    this.dialect.request(
+      method,
+      checked,
+      { signal: options.signal, timeoutMs },
+      { ...outcome, reject },
+    );
     if (method === 'session/close') this.cancelled(checked as acp.CloseSessionRequest);
   }
 
@@ -152,7 +157,12 @@ export class ClientConnection implements RpcHandler, DialectLink {
     this.onClosed(error);
   }
 
-  private readUpdate(params: unknown, bytes: number): void {
+  interrupted(sessionId: string, cause: Error): void {
+    this.dialect.interrupted?.(sessionId, cause);
+    if (!this.dialect.withdrawsRequests) this.responder.cancelPermissions(sessionId);
+  }
+
+  updated(params: unknown, bytes: number): void {
     const { maxDepth } = PEER_LIMITS;
     let notification: unknown;
     try {

@@ -43,6 +43,8 @@ export interface ClientDialect {
   writeResult(method: string, result: unknown): unknown;
   /** Takes a `session/update` that has been read to its session. */
   receive(notification: unknown, bytes: number): void;
+  /** Some of a session's messages may be lost. Its pending requests fail by themselves. */
+  interrupted?(sessionId: string, cause: Error): void;
   /** The connection has ended, and so has every request. */
   closed?(error?: Error): void;
 }

@@ -1,4 +1,3 @@
-import { MAX_TIMER_MS } from '../context/timeout.js';
 import type { ClientCapabilities, Implementation, ProtocolVersion } from '../protocol/types.js';
 import { excerpt } from '../rpc/json.js';
 import type { RpcLimits } from '../rpc/rpc.peer.js';
@@ -115,9 +114,4 @@ function harmless(log: (text: string) => void): (text: string) => void {
       // It is called while reading, which must go on, and there is nobody left to tell.
     }
   };
-}
-
-/** A timeout as a timer can take it: none, if it is too long for one. */
-export function timerDelay(timeoutMs: number | undefined): number | undefined {
-  return timeoutMs !== undefined && timeoutMs <= MAX_TIMER_MS ? timeoutMs : undefined;
 }

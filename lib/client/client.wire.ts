@@ -2,9 +2,19 @@ import { toJson, tryParse } from '../rpc/json.js';
 import { messageOf } from '../rpc/message-of.js';
 import { classify } from '../rpc/message.js';
 import type { CloseReason, Envelope, Transport, TransportReceiver } from '../rpc/transport.js';
+import type { LinkReceiver } from '../transports/client/link.js';
 import type { ClientSettings, WireDirection } from './client.options.js';
 
 const NO_CALL: Partial<Envelope> = {};
+
+/** What the wire tells the connection past its peer. */
+export interface WireListener extends Required<Pick<LinkReceiver, 'interrupted'>> {
+  /**
+   * Takes `session/update`. Updates are nearly all of the input and none is ever pending, so they
+   * can skip the peer's record of each call.
+   */
+  updated(params: unknown, bytes: number): void;
+}
 
 /**
  * Stands between a transport and the client's peer, to trace messages and to keep their effects in
@@ -20,11 +30,7 @@ export class ClientWire implements Transport {
   constructor(
     private readonly transport: Transport,
     private readonly settings: ClientSettings,
-    /**
-     * Takes `session/update` in place of the peer. Updates are nearly all of the input and none is
-     * ever pending, so they can skip the peer's record of each call.
-     */
-    private readonly onUpdate: (params: unknown, bytes: number) => void,
+    private readonly listener: WireListener,
   ) {}
 
   get backlog(): number {
@@ -41,7 +47,7 @@ export class ClientWire implements Transport {
       if (this.settings.trace) this.trace('received', text ?? toJson(message));
       const kind = classify(message);
       const { method, params } = kind === 'notification' ? (message as Envelope) : NO_CALL;
-      if (method === 'session/update') return this.onUpdate(params, bytes);
+      if (method === 'session/update') return this.listener.updated(params, bytes);
       // The peer quotes a stray line only if it is given the text.
       if (text !== undefined && kind === 'invalid') return peer.receive(text, bytes);
       peer.receiveParsed(message, bytes);
@@ -49,13 +55,15 @@ export class ClientWire implements Transport {
     };
     const inOrder = (event: () => void): void =>
       void (this.resting ? this.held.push(event) : event());
-    this.transport.start({
+    const receiver: LinkReceiver = {
       receive: (text, bytes) => deliver(tryParse(text), bytes, text),
       receiveParsed: (message, bytes, _, text) => deliver(message, bytes, text),
       oversized: (limit) => inOrder(() => peer.oversized(limit)),
       ended: () => inOrder(() => peer.ended()),
       closed: (error) => inOrder(() => peer.closed(error)),
-    });
+      interrupted: (sessionId, cause) => inOrder(() => this.listener.interrupted(sessionId, cause)),
+    };
+    this.transport.start(receiver);
   }
 
   send(text: string, envelope: Envelope): void {

@@ -1,4 +1,5 @@
-import { timerDelay, type WireDirection } from '../client/client.options.js';
+import type { WireDirection } from '../client/client.options.js';
+import { delayOf } from '../context/timeout.js';
 import type { SessionUpdate } from '../protocol/types.js';
 import { tryParse } from '../rpc/json.js';
 import { isRecord, type ErrorObject, type RequestId } from '../rpc/message.js';
@@ -94,7 +95,7 @@ export class Conversation {
         reject(new Error(`No ${what} arrived ${when}\n\n${this.toString()}`));
       };
       const onEnd = (): void => fail('before the connection closed');
-      const delay = timerDelay(this.timeoutMs);
+      const delay = delayOf(this.timeoutMs);
       const timer = delay && setTimeout(() => fail(`within ${delay} ms`), delay);
       this.waits.add(onEnd);
       const stopWaiting = log.take(matches, (event) => {

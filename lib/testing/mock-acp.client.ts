@@ -1,9 +1,10 @@
 import type { INestApplicationContext } from '@nestjs/common';
 import { AcpClientBase, type ForkExtras, type SessionSetup } from '../client/client.base.js';
 import { ClientConnection } from '../client/client.connection.js';
-import { resolveSettings, timerDelay, type ClientSettings } from '../client/client.options.js';
+import { resolveSettings, type ClientSettings } from '../client/client.options.js';
 import type { OpenedSession } from '../client/client.session.js';
 import { openTarget, type AcpTarget } from '../client/client.target.js';
+import { delayOf } from '../context/timeout.js';
 import { AcpServer } from '../module/acp.server.js';
 import type { ClientMethod, ParamsOf } from '../protocol/method.table.js';
 import type { SessionUpdate } from '../protocol/types.js';
@@ -144,7 +145,7 @@ export class MockAcpClient extends AcpClientBase<MockAcpSession> {
     options: RequestOptions = {},
   ): Promise<Result> {
     const { peer, settings } = this.connection;
-    const timeoutMs = timerDelay(options.timeoutMs ?? settings.requestTimeoutMs);
+    const timeoutMs = delayOf(options.timeoutMs ?? settings.requestTimeoutMs);
     try {
       return (await peer.request(method, params, { ...options, timeoutMs })) as Result;
     } catch (error) {

@@ -7,7 +7,7 @@ import { AcpClient } from 'nestjs-acp/client';
 import { EventParser } from '../../lib/transports/client/event.parser.js';
 import { deferred } from '../support/app.js';
 import { fromRoot } from '../support/process.js';
-import { open, serveSdk, type Intercept } from './targets.js';
+import { breakAt, open, serveSdk, type Intercept } from './targets.js';
 
 /** A connected client, and a way to have the test answer its later requests. */
 async function setUp() {
@@ -116,16 +116,55 @@ describe('the Streamable HTTP client', () => {
     expect((await session.prompt('hi')).text).toBe('<hi>');
   });
 
-  it('reopens streams that break, and the turn goes on [CLI-20]', async () => {
-    const { client, session, streams, warnings } = await setUp();
-    const turn = session.prompt('wait');
-    for await (const update of turn) if (update.sessionUpdate === 'agent_message_chunk') break;
-    await Promise.all([...streams.values()].map((stream) => once(stream.destroy(), 'close')));
-    await session.cancel();
+  it('reopens streams that break while nothing is awaited, and goes on [CLI-20]', async () => {
+    const { client, session, streams, use, warnings } = await setUp();
+    const reopened = deferred();
+    let count = 0;
+    use(({ method }) => method === 'GET' && ++count === 2 && reopened.resolve());
+    for (const stream of streams.values()) stream.destroy();
+    await reopened.promise;
 
-    expect((await turn).stopReason).toBe('cancelled');
+    expect((await session.prompt('hi')).text).toBe('<hi>');
     await client.listSessions();
     expect(warnings).toEqual(Array(2).fill(expect.stringContaining('Reopened')));
+  });
+
+  it('fails a turn whose answer is lost on a broken stream, and runs the next', async () => {
+    const { session, streams } = await setUp();
+    breakAt(streams.get(session.id)!, 'stopReason');
+    await expect(session.prompt('hi')).rejects.toThrow('an event stream broke');
+    expect((await session.prompt('again')).text).toBe('<again>');
+  });
+
+  it.each([
+    ['its own', 'edit', 's0'],
+    ["a subagent's", 'delegate', 'child'],
+  ])('fails and cancels a turn when %s question is lost', async (_, word, sessionId) => {
+    const { session, streams, use } = await setUp();
+    const posted = deferred<string>();
+    if (streams.has(sessionId)) breakAt(streams.get(sessionId)!, 'request_permission');
+    let posts = 0;
+    use(async (request, response) => {
+      if (request.headers['acp-session-id'] === 'child') breakAt(response, 'request_permission');
+      if (request.method !== 'POST' || ++posts !== 2) return false;
+      posted.resolve(await text(request));
+      return Boolean(response.writeHead(202).end());
+    });
+
+    await expect(session.prompt(word)).rejects.toThrow('an event stream broke');
+    expect(JSON.parse(await posted.promise)).toMatchObject({
+      method: 'session/cancel',
+      params: { sessionId: session.id },
+    });
+  });
+
+  it.each([
+    ['its answer', undefined, 'result'],
+    ['the end of its replay', 's0', '_nestjs-acp/sync'],
+  ])('fails a load that loses %s', async (_, stream, marker) => {
+    const { client, session, streams } = await setUp();
+    breakAt(streams.get(stream)!, marker);
+    await expect(client.loadSession(session.id, { cwd: '/w' })).rejects.toThrow('stream broke');
   });
 
   it('gives up the stream of a session that it closes', async () => {

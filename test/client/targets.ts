@@ -8,6 +8,7 @@ import {
   createNodeWebSocketUpgradeHandler,
 } from '@agentclientprotocol/sdk/experimental/node';
 import { AcpServer } from '@agentclientprotocol/sdk/experimental/server';
+import type { AgentConnector } from '@agentclientprotocol/sdk/experimental/v2';
 import { AcpClient } from 'nestjs-acp/client';
 import { WebSocketServer } from 'ws';
 import { afterTest } from '../support/app.js';
@@ -21,8 +22,12 @@ export const sdkCommand = { command: process.execPath, args: [SDK_AGENT] };
 export type Intercept = (request: IncomingMessage, response: ServerResponse) => unknown;
 
 /** Serves the SDK's agent with the SDK's server, on a free port, until the test ends. */
-export async function serveSdk(intercept: Intercept = () => false, token?: string) {
-  const acp = new AcpServer({ createAgent });
+export async function serveSdk(
+  intercept: Intercept = () => false,
+  token?: string,
+  create: () => AgentConnector = createAgent,
+) {
+  const acp = new AcpServer({ createAgent: create });
   const sockets = new WebSocketServer({ noServer: true });
   sockets.on('headers', (headers) => headers.push('Set-Cookie: node=ws'));
   const [handle, upgrade] = [
@@ -50,6 +55,18 @@ export async function serveSdk(intercept: Intercept = () => false, token?: strin
   afterTest(stop);
   const place = `127.0.0.1:${(server.address() as AddressInfo).port}/acp`;
   return { http: `http://${place}`, ws: `ws://${place}`, requests, stop };
+}
+
+/** Breaks an event stream in place of the first write that has `marker` in it. */
+export function breakAt(stream: ServerResponse, marker: string) {
+  const write = stream.write.bind(stream) as (...args: unknown[]) => boolean;
+  stream.write = (chunk: string | Uint8Array, ...rest: unknown[]) => {
+    if (!Buffer.from(chunk).includes(marker)) return write(chunk, ...rest);
+    // An empty write first, whose callback says that the headers have left.
+    write('', () => stream.destroy());
+    stream.write = () => true;
+    return true;
+  };
 }
 
 /** Connects a client that is closed when the test ends, and opens a session. */

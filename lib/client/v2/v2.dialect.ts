@@ -81,6 +81,10 @@ export class V2Dialect implements ClientDialect {
     this.sessionOf(sessionId).receive(update, bytes);
   }
 
+  interrupted(sessionId: string, cause: Error): void {
+    this.sessions.get(sessionId)?.turns.interrupted(cause);
+  }
+
   closed(error?: Error): void {
     const cause = error ?? new Error('The connection is closed');
     for (const sessionId of this.sessions.keys()) this.drop(sessionId, cause);
@@ -111,9 +115,13 @@ export class V2Dialect implements ClientDialect {
   }
 
   private readResult(method: string, given: unknown, named: string): unknown {
-    const { availableCommands: commands, ...result } = v2Codec().readResult<
-      Partial<v2.NewSessionResponse>
-    >(method, given);
+    const answer = v2Codec().readResult<Partial<v2.NewSessionResponse>>(method, given);
+    if (method === 'session/resume') {
+      // Its lists replace those that the session had, and one that is left out is empty.
+      answer.configOptions ??= [];
+      if (this.link.sessions.find(named)?.commands.length) answer.availableCommands ??= [];
+    }
+    const { availableCommands: commands, ...result } = answer;
     if (commands) {
       const availableCommands = toCommands(commands);
       const update = { sessionUpdate: 'available_commands_update', availableCommands } as const;

@@ -1,9 +1,9 @@
 import type * as v2 from '@agentclientprotocol/sdk/experimental/v2';
+import { delayOf } from '../../context/timeout.js';
 import { RpcCode, type ErrorObject } from '../../rpc/message.js';
 import type { RequestOptions } from '../../rpc/outgoing-requests.js';
 import { AcpPeerError } from '../../rpc/peer.error.js';
 import type { Outcome } from '../client.dialect.js';
-import { timerDelay } from '../client.options.js';
 import type { V2Messages } from './v2.messages.js';
 
 const PROMPT = 'session/prompt';
@@ -49,7 +49,7 @@ class Turn {
   ) {}
 
   after(timeoutMs: number | undefined, action: () => void): void {
-    const delay = timerDelay(timeoutMs);
+    const delay = delayOf(timeoutMs);
     const timer = delay === undefined ? undefined : setTimeout(action, delay);
     this.cleanUps.push(() => clearTimeout(timer));
   }
@@ -107,6 +107,15 @@ export class V2Turns {
   cancelled(): void {
     if (this.queue[0]) this.queue[0].isCancelled = true;
     for (const turn of this.queue.splice(1)) turn.settle('resolve', CANCELLED);
+  }
+
+  /** The state that ends the turn may be among what was lost, so it is not waited for. */
+  interrupted(cause: Error): void {
+    if (this.isEmpty) return;
+    if (this.queue[0].messageId !== undefined) this.link.cancel();
+    // Only a new `running` shows that the next idle ends new work.
+    this.isBusy = false;
+    this.closed(cause);
   }
 
   /** Nothing more will come: the session is closed or, with a cause, the connection. */

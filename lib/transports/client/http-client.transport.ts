@@ -1,14 +1,14 @@
 import { sessionIdOf } from '../../protocol/ids.js';
-import { forgetOldest } from '../../rpc/forget-oldest.js';
 import { Gate } from '../../rpc/gate.js';
-import { excerpt, toJson } from '../../rpc/json.js';
-import { CANCEL_REQUEST, isRecord, RpcCode } from '../../rpc/message.js';
-import type { Envelope, Transport, TransportReceiver } from '../../rpc/transport.js';
+import { excerpt, toJson, tryParse } from '../../rpc/json.js';
+import { isRecord, RpcCode } from '../../rpc/message.js';
+import type { Envelope, Transport } from '../../rpc/transport.js';
 import { within } from '../../rpc/within.js';
 import { HIGH_WATER_BYTES } from '../write.sizes.js';
 import { HttpChannel, type ChannelListener } from './http.channel.js';
 import { HttpRequester } from './http.requester.js';
-import type { LinkSettings } from './link.js';
+import { HttpRoutes } from './http.routes.js';
+import type { LinkReceiver, LinkSettings } from './link.js';
 import { HttpStatusError, type RemoteAddress } from './remote.address.js';
 
 const FLUSH_MS = 10_000;
@@ -16,8 +16,6 @@ const SYNC_MS = 10_000;
 /** How long streams get to come to their end, once the connection is over. */
 const LAST_WORDS_MS = 250;
 const MAX_STREAMS = 1024;
-/** How many unanswered requests are remembered in each direction. */
-const MAX_ROUTES = 4096;
 const FATAL_STATUSES = [401, 403, 404, 410];
 const REOPENS = ['session/load', 'session/resume'];
 const ENDS = ['session/close', 'session/delete'];
@@ -25,28 +23,17 @@ const SYNC = '_nestjs-acp/sync';
 
 type Message = Record<string, unknown>;
 
-interface SentRequest {
-  readonly method?: string;
-  readonly channel: HttpChannel;
-  /** No stream was open for its session before. */
-  readonly isFirst?: boolean;
-  /** Takes the answer in place of the receiver. */
-  readonly onAnswer?: () => void;
-}
-
 /** The client's side of Streamable HTTP (CLI-16 to CLI-23). It uses only what browsers have too. */
 export class HttpClientTransport implements Transport, ChannelListener {
   readonly maxBacklog: number;
   backlog = 0;
   private readonly http: HttpRequester;
-  private readonly main: HttpChannel;
-  private readonly sessions = new Map<string, HttpChannel>();
-  private readonly sent = new Map<unknown, SentRequest>();
-  /** For each unanswered request of the agent's, the session whose stream brought it (HTTP-9). */
-  private readonly asked = new Map<unknown, string | undefined>();
+  private readonly routes: HttpRoutes;
+  /** For each sync request that is under way, the way to say that the replay has been read. */
+  private readonly syncing = new Map<unknown, (failure?: Error) => void>();
   private readonly gate = new Gate();
   private readonly aborter = new AbortController();
-  private receiver!: TransportReceiver;
+  private receiver!: LinkReceiver;
   private handshake?: Promise<void>;
   private closing?: Promise<void>;
   private syncs = 0;
@@ -57,31 +44,25 @@ export class HttpClientTransport implements Transport, ChannelListener {
   ) {
     this.maxBacklog = settings.maxBufferedBytes;
     this.http = new HttpRequester(address);
-    this.main = new HttpChannel(undefined, undefined, this.http, this, settings);
+    this.routes = new HttpRoutes((sessionId, root) => {
+      if (sessionId !== undefined && this.routes.sessions.size >= MAX_STREAMS) {
+        this.fail(new Error(`more than ${MAX_STREAMS} sessions are open on one HTTP connection`));
+      }
+      return new HttpChannel(sessionId, root, this.http, this, settings);
+    });
   }
 
-  private get channels(): HttpChannel[] {
-    return [this.main, ...this.sessions.values()];
-  }
-
-  start(receiver: TransportReceiver): void {
+  start(receiver: LinkReceiver): void {
     this.receiver = receiver;
   }
 
   send(text: string, envelope: Envelope): void {
     if (this.closing) return;
-    const { kind, method, id, params } = envelope;
-    if (method === 'initialize' && !this.handshake) {
+    if (envelope.method === 'initialize' && !this.handshake) {
       this.handshake = this.initialize(text).catch((error: Error) => this.fail(error));
       return;
     }
-    const sessionId = kind === 'response' ? this.asked.get(id) : sessionIdOf(params);
-    const isFirst = sessionId !== undefined && !this.sessions.has(sessionId);
-    const withdrawn = method === CANCEL_REQUEST && isRecord(params) && params.requestId;
-    const channel = this.sent.get(withdrawn)?.channel ?? this.channelOf(sessionId);
-    if (kind === 'response') this.asked.delete(id);
-    if (kind === 'request') remember(this.sent, id, { method, channel, isFirst });
-    this.post(text, envelope, channel, sessionId);
+    this.post(text, envelope, ...this.routes.outgoing(envelope));
   }
 
   drained(): Promise<void> | undefined {
@@ -90,16 +71,17 @@ export class HttpClientTransport implements Transport, ChannelListener {
 
   close(): Promise<void> {
     return (this.closing ??= (async () => {
-      await within(FLUSH_MS, Promise.all(this.channels.map(({ posted }) => posted)));
+      await within(FLUSH_MS, Promise.all(this.routes.channels.map(({ posted }) => posted)));
       await this.finish();
     })());
   }
 
   event(text: string, channel: HttpChannel): void {
-    const message = parseObject(text);
-    if (!message) return this.settings.onWarning(`Skipped a stray event: ${excerpt(text)}`);
+    const message = tryParse(text);
+    if (!isRecord(message))
+      return this.settings.onWarning(`Skipped a stray event: ${excerpt(text)}`);
     if (!('method' in message)) return this.answered(message, text);
-    if ('id' in message) remember(this.asked, message.id, channel.sessionId);
+    if ('id' in message) this.routes.incoming(message.id, channel);
     const update = isRecord(message.params) && message.params.update;
     if (isRecord(update) && update.sessionUpdate === 'subagent_update') {
       this.watch(sessionIdOf(update), channel.root ?? channel.sessionId);
@@ -107,23 +89,34 @@ export class HttpClientTransport implements Transport, ChannelListener {
     this.deliver(message, text);
   }
 
+  broke(channel: HttpChannel): void {
+    if (this.closing) return;
+    const error = new Error('an event stream broke, and what was in flight on it is lost');
+    // A turn may wait on a subagent's question, which has a stream of its own.
+    this.interrupt(
+      channel.root === undefined ? channel : this.routes.channelOf(channel.root),
+      error,
+    );
+  }
+
   ended(channel: HttpChannel, error?: Error): void {
     if (this.closing) return;
     if (error) return this.streamFailed(channel, error);
-    if (channel !== this.main) {
-      return this.failRequests(channel, new Error("the server ended the session's event stream"));
+    if (channel !== this.routes.main) {
+      return this.interrupt(channel, new Error("the server ended the session's event stream"));
     }
-    const rest = Promise.all([...this.sessions.values()].map(({ read }) => read));
+    const rest = Promise.all([...this.routes.sessions.values()].map(({ read }) => read));
     const reason = new Error(`${this.http.address.label} ended the connection`);
     void within(LAST_WORDS_MS, rest).then(() => this.fail(reason));
   }
 
   private async initialize(body: string): Promise<void> {
     const text = await this.http.open(body, this.settings.maxMessageBytes, this.aborter.signal);
-    const answer = parseObject(text);
-    if (!answer) throw new Error(`the answer is not a JSON-RPC message: ${excerpt(text)}`);
+    const answer = tryParse(text);
+    if (!isRecord(answer))
+      throw new Error(`the answer is not a JSON-RPC message: ${excerpt(text)}`);
     this.deliver(answer, text);
-    if ('result' in answer) await this.main.listen();
+    if ('result' in answer) await this.routes.main.listen();
   }
 
   private post(text: string, envelope: Envelope, channel: HttpChannel, sessionId?: string): void {
@@ -138,8 +131,12 @@ export class HttpClientTransport implements Transport, ChannelListener {
         await this.handshake;
         if (this.closing && kind === 'request') return;
         if (REOPENS.includes(method)) channel.conflict = undefined;
-        if (channel.conflict) throw channel.conflict;
-        if (channel !== this.main && !channel.isClosed && !this.closing) await channel.listen();
+        if (channel.conflict) {
+          return kind === 'request' ? this.failRequest(id, channel.conflict) : undefined;
+        }
+        await Promise.all([this.routes.main.mended, channel.mended]);
+        if (channel !== this.routes.main && !channel.isClosed && !this.closing)
+          await channel.listen();
         isListening = true;
         await this.http.post(text, sessionId, this.aborter.signal);
       } catch (error) {
@@ -155,33 +152,40 @@ export class HttpClientTransport implements Transport, ChannelListener {
   }
 
   private answered(message: Message, text: string): void {
-    const request = this.sent.get(message.id);
-    this.sent.delete(message.id);
+    const request = this.routes.take(message.id);
     if (!request) return this.deliver(message, text);
-    const { method = '', channel, isFirst, onAnswer } = request;
-    if (onAnswer) return onAnswer();
+    const { method = '', channel, isFirst } = request;
+    if (method === SYNC) return this.syncing.get(message.id)?.();
     const succeeded = 'result' in message;
     if (succeeded && method === 'session/load') {
-      return void this.caughtUp(channel).then(() => this.deliver(message, text));
+      return void this.caughtUp(channel).then((failure) =>
+        failure ? this.failRequest(message.id, failure) : this.deliver(message, text),
+      );
     }
     if (!method.startsWith('_')) this.watch(sessionIdOf(message.result));
-    if (succeeded ? ENDS.includes(method) : isFirst && !channel.conflict) this.release(channel);
+    const isOver = succeeded ? ENDS.includes(method) : isFirst && !channel.conflict;
+    if (isOver) this.routes.release(channel);
     this.deliver(message, text);
   }
 
   /**
    * The answer to a load comes on another stream than its replay, and can overtake it (HTTP-18).
    * The answer to any other request follows the replay, even if it is "method not found".
+   *
+   * @returns Why part of the replay may be missing, if it may.
    */
-  private caughtUp(channel: HttpChannel): Promise<void> {
+  private async caughtUp(channel: HttpChannel): Promise<Error | undefined> {
     const { sessionId } = channel;
     const request = { id: `${SYNC}:${this.syncs++}`, method: SYNC, params: { sessionId } };
-    const answer = new Promise<void>((onAnswer) =>
-      remember(this.sent, request.id, { channel, onAnswer }),
+    let failure: Error | undefined;
+    const answer = new Promise<Error | undefined>((done) => this.syncing.set(request.id, done));
+    this.send(toJson({ jsonrpc: '2.0', ...request }), { kind: 'request', ...request });
+    await within(
+      SYNC_MS,
+      answer.then((error) => (failure = error)),
     );
-    const text = toJson({ jsonrpc: '2.0', ...request });
-    this.post(text, { kind: 'request', ...request }, channel, sessionId);
-    return within(SYNC_MS, answer);
+    this.syncing.delete(request.id);
+    return failure;
   }
 
   private deliver(message: Message, text: string): void {
@@ -189,46 +193,37 @@ export class HttpClientTransport implements Transport, ChannelListener {
     this.receiver.receiveParsed(message, text.length, undefined, text);
   }
 
-  private channelOf(sessionId: string | undefined, root?: string): HttpChannel {
-    if (sessionId === undefined) return this.main;
-    let channel = this.sessions.get(sessionId);
-    if (!channel) {
-      channel = new HttpChannel(sessionId, root, this.http, this, this.settings);
-      this.sessions.set(sessionId, channel);
-      if (this.sessions.size > MAX_STREAMS) {
-        this.fail(new Error(`more than ${MAX_STREAMS} sessions are open on one HTTP connection`));
-      }
-    }
-    return channel;
-  }
-
   /** Opens the stream of a session that the agent has named (CLI-17, CLI-18). */
   private watch(sessionId: string | undefined, root?: string): void {
     if (sessionId === undefined || this.closing) return;
-    const channel = this.channelOf(sessionId, root);
+    const channel = this.routes.channelOf(sessionId, root);
     channel.listen().catch((error: Error) => channel.isClosed || this.streamFailed(channel, error));
-  }
-
-  /** Gives up the sockets of a session that is not open, and of its subagents. */
-  private release(ended: HttpChannel): void {
-    for (const { channel } of this.sent.values()) if (channel === ended) return;
-    for (const [sessionId, channel] of this.sessions) {
-      if (channel !== ended && channel.root !== ended.sessionId) continue;
-      channel.close();
-      this.sessions.delete(sessionId);
-    }
   }
 
   private streamFailed(channel: HttpChannel, error: Error): void {
     const isConflict = error instanceof HttpStatusError && error.status === 409;
-    if (!isConflict || channel === this.main) return this.fail(error);
+    if (!isConflict || channel === this.routes.main) return this.fail(error);
     channel.conflict = error;
     this.failRequests(channel, error);
   }
 
+  /**
+   * Nothing can be sent again (HTTP-20), and nothing says what was lost: an answer, part of a
+   * turn's text, or a question that the agent now waits on. So its calls fail and its turn stops.
+   */
+  private interrupt(channel: HttpChannel, error: Error): void {
+    if (this.routes.awaitedOn(channel).some(([, { method }]) => method === 'session/prompt')) {
+      const cancel = { method: 'session/cancel', params: { sessionId: channel.sessionId } };
+      this.send(toJson({ jsonrpc: '2.0', ...cancel }), { kind: 'notification', ...cancel });
+    }
+    this.failRequests(channel, error);
+  }
+
   private failRequests(channel: HttpChannel, error: Error): void {
-    for (const [id, request] of this.sent) {
-      if (request.channel === channel) this.failRequest(id, error);
+    if (channel.sessionId !== undefined) this.receiver.interrupted?.(channel.sessionId, error);
+    for (const [id] of this.routes.awaitedOn(channel)) {
+      this.syncing.get(id)?.(error);
+      this.failRequest(id, error);
     }
   }
 
@@ -248,26 +243,13 @@ export class HttpClientTransport implements Transport, ChannelListener {
 
   private async finish(error?: Error): Promise<void> {
     this.aborter.abort();
-    for (const { onAnswer } of this.sent.values()) onAnswer?.();
+    for (const done of this.syncing.values()) done();
     this.gate.open();
     this.receiver.closed(error);
     await this.http.end();
     // The server gets to end the streams. For each one that is aborted, Node's `fetch` opens a
     // spare socket, which a server that is shutting down would wait for.
-    await within(LAST_WORDS_MS, Promise.all(this.channels.map(({ read }) => read)));
-    for (const channel of this.channels) channel.close();
-  }
-}
-
-function remember<Value>(routes: Map<unknown, Value>, id: unknown, value: Value): void {
-  forgetOldest(routes.set(id, value), MAX_ROUTES);
-}
-
-function parseObject(text: string): Message | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isRecord(value) ? value : undefined;
-  } catch {
-    return undefined;
+    await within(LAST_WORDS_MS, Promise.all(this.routes.channels.map(({ read }) => read)));
+    for (const channel of this.routes.channels) channel.close();
   }
 }

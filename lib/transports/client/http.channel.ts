@@ -13,6 +13,8 @@ type Reader = ReadableStreamDefaultReader<Uint8Array>;
 /** Where a channel reports. */
 export interface ChannelListener {
   event(data: string, channel: HttpChannel): void;
+  /** The stream broke off, and is about to be reopened. */
+  broke(channel: HttpChannel): void;
   /** The server ended the stream; or, with an error, it cannot be read any more. */
   ended(channel: HttpChannel, error?: Error): void;
 }
@@ -23,6 +25,8 @@ export class HttpChannel {
   posted: Promise<void> = Promise.resolve();
   /** Settles when the stream that is open now has been read to its end. */
   read: Promise<void> = Promise.resolve();
+  /** While a broken stream is being reopened, settles when that has worked or failed. */
+  mended?: Promise<unknown>;
   /** The 409 that has taken this session from the client (CLI-21). */
   conflict?: Error;
   private readonly aborter = new AbortController();
@@ -65,7 +69,10 @@ export class HttpChannel {
     let failure: Error | undefined;
     try {
       for (let reader = first; !(await this.drain(reader)) && !this.isClosed;) {
-        reader = await this.connect(true);
+        const reopening = this.connect(true);
+        this.mended = reopening.catch(() => undefined);
+        this.listener.broke(this);
+        reader = await reopening;
         this.settings.onWarning('Reopened a broken event stream; what was in flight is lost');
       }
     } catch (error) {

@@ -1,0 +1,86 @@
+import { sessionIdOf } from '../../protocol/ids.js';
+import { forgetOldest } from '../../rpc/forget-oldest.js';
+import { CANCEL_REQUEST, isRecord } from '../../rpc/message.js';
+import type { Envelope } from '../../rpc/transport.js';
+import type { HttpChannel } from './http.channel.js';
+
+/** How many unanswered requests are remembered in each direction. */
+const MAX_ROUTES = 4096;
+
+/** A request of the client's that awaits its answer. */
+export interface SentRequest {
+  readonly method?: string;
+  readonly channel: HttpChannel;
+  /** No stream was open for its session before. */
+  readonly isFirst?: boolean;
+}
+
+/** Which channel each message of an HTTP connection belongs to, and what is awaited on each. */
+export class HttpRoutes {
+  readonly main: HttpChannel;
+  readonly sessions = new Map<string, HttpChannel>();
+  private readonly sent = new Map<unknown, SentRequest>();
+  /** For each unanswered request of the agent's, the session whose stream brought it (HTTP-9). */
+  private readonly asked = new Map<unknown, string | undefined>();
+
+  constructor(private readonly create: (sessionId?: string, root?: string) => HttpChannel) {
+    this.main = create();
+  }
+
+  get channels(): HttpChannel[] {
+    return [this.main, ...this.sessions.values()];
+  }
+
+  /** @param root For a subagent, the session that it descends from. */
+  channelOf(sessionId: string | undefined, root?: string): HttpChannel {
+    if (sessionId === undefined) return this.main;
+    const channel = this.sessions.get(sessionId) ?? this.create(sessionId, root);
+    this.sessions.set(sessionId, channel);
+    return channel;
+  }
+
+  /** Notes an outgoing message. Returns the channel that it waits on, and the session it names. */
+  outgoing({ kind, method, id, params }: Envelope): [HttpChannel, string | undefined] {
+    const sessionId = kind === 'response' ? this.asked.get(id) : sessionIdOf(params);
+    const isFirst = sessionId !== undefined && !this.sessions.has(sessionId);
+    const withdrawn = method === CANCEL_REQUEST && isRecord(params) && params.requestId;
+    const channel = this.sent.get(withdrawn)?.channel ?? this.channelOf(sessionId);
+    if (kind === 'response') this.asked.delete(id);
+    if (kind === 'request') this.expect(id, { method, channel, isFirst });
+    return [channel, sessionId];
+  }
+
+  /** Notes a request of the agent's, whose answer must name the same session. */
+  incoming(id: unknown, { sessionId }: HttpChannel): void {
+    forgetOldest(this.asked.set(id, sessionId), MAX_ROUTES);
+  }
+
+  expect(id: unknown, request: SentRequest): void {
+    forgetOldest(this.sent.set(id, request), MAX_ROUTES);
+  }
+
+  /** The request that an answer is for, which is then no longer awaited. */
+  take(id: unknown): SentRequest | undefined {
+    const request = this.sent.get(id);
+    this.sent.delete(id);
+    return request;
+  }
+
+  /** The requests that need this stream. A load's answer comes on the connection's (HTTP-15). */
+  awaitedOn(channel: HttpChannel): [id: unknown, request: SentRequest][] {
+    return [...this.sent].filter(
+      ([, request]) =>
+        request.channel === channel || (channel === this.main && request.method === 'session/load'),
+    );
+  }
+
+  /** Gives up the sockets of a session that is not open, and of its subagents. */
+  release(ended: HttpChannel): void {
+    if (ended === this.main || this.awaitedOn(ended).length > 0) return;
+    for (const [sessionId, channel] of this.sessions) {
+      if (channel !== ended && channel.root !== ended.sessionId) continue;
+      channel.close();
+      this.sessions.delete(sessionId);
+    }
+  }
+}
