@@ -6,7 +6,7 @@ import { CompilerState, Extractor, ExtractorConfig } from '@microsoft/api-extrac
 
 // Classes that the types may mention though no entry point exports them: the bases of exported
 // classes, and a type argument of one, to which no member leads.
-const HIDDEN_CLASSES = ['AcpClientBase', 'DatabaseSessionStore', 'SqliteConnection'];
+const HIDDEN_CLASSES = ['DatabaseSessionStore', 'SqliteConnection'];
 
 const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
 const entries = Object.entries(exports)

@@ -19,6 +19,7 @@ export abstract class AiTurn {
   abstract readonly messages: ModelMessage[];
   /** The app's `@Tool` methods, and the tools of the session's MCP servers. */
   abstract readonly tools: ToolSet;
+  /** The turn's signal, so that a cancel stops the model. */
   abstract readonly abortSignal: AbortSignal;
   /** Lets the model go on after tool calls, up to `maxSteps`. */
   abstract readonly stopWhen: (progress: { steps: readonly unknown[] }) => boolean;

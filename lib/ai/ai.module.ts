@@ -17,6 +17,7 @@ import { ToolRegistry } from './tools/tool.registry.js';
   providers: [AiTurnResolver, McpSessions, StreamTextHandler, ToolCallResolver, ToolRegistry],
 })
 export class AcpAiModule extends ConfigurableModuleClass {
+  /** Every option has a default. `forRootAsync` takes them from other providers. */
   static override forRoot(options: AcpAiOptions = {}): DynamicModule {
     return super.forRoot(options);
   }

@@ -7,8 +7,11 @@ export type Awaitable<T> = T | PromiseLike<T>;
 
 /** The session that a call from the agent concerns. */
 export interface SessionScope {
+  /** For a subagent's call, that of the session that it descends from. */
   readonly id: string;
+  /** Absolute, as the client gave it when it opened the session. */
   readonly cwd: string;
+  /** The session's other roots. */
   readonly additionalDirectories: readonly string[];
   /** Aborted when the session or the connection closes. */
   readonly signal: AbortSignal;
@@ -57,7 +60,9 @@ export interface TurnHandlers {
 export interface TerminalHandlers {
   /** Starts the command and returns at once. */
   readonly create: CallHandler<acp.CreateTerminalRequest, acp.CreateTerminalResponse>;
+  /** Returns what the command has printed so far, without waiting for it. */
   readonly output: CallHandler<acp.TerminalOutputRequest, acp.TerminalOutputResponse>;
+  /** Resolves when the command has ended. */
   readonly waitForExit: CallHandler<
     acp.WaitForTerminalExitRequest,
     acp.WaitForTerminalExitResponse
@@ -80,6 +85,7 @@ export interface AcpClientHandlers extends TurnHandlers {
   readonly readTextFile?: CallHandler<acp.ReadTextFileRequest, string>;
   /** Creates the file if it is missing. */
   readonly writeTextFile?: CallHandler<acp.WriteTextFileRequest, void>;
+  /** Advertises `terminal`. `localTerminals()` gives a ready-made set. */
   readonly terminal?: TerminalHandlers;
   /** The user has finished on a page that `onUrl` accepted. */
   readonly onUrlComplete?: CallHandler<acp.CompleteElicitationNotification, void>;

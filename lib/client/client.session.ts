@@ -26,6 +26,7 @@ export interface PromptOptions extends TurnHandlers {
    * @experimental
    */
   readonly idempotencyKey?: string;
+  /** Sent with the prompt as it is. */
   readonly _meta?: acp.PromptRequest['_meta'];
 }
 
@@ -39,6 +40,7 @@ export interface OpenedSession {
 
 /** A session that a client has open. Its settings follow the agent's updates. */
 export class AcpClientSession {
+  /** Keep it to load or resume the session on a later connection. */
   readonly id: string;
   /** The agent's answer to the request that opened the session. */
   readonly response: acp.LoadSessionResponse;
@@ -59,10 +61,12 @@ export class AcpClientSession {
     this.#state = state;
   }
 
+  /** The directory that it was last opened with. */
   get cwd(): string {
     return this.#state.cwd;
   }
 
+  /** The last one that the agent reported. */
   get title(): string | undefined {
     return this.#state.title;
   }
@@ -72,6 +76,7 @@ export class AcpClientSession {
     return this.#state.modeOption?.currentValue ?? this.#state.modes?.currentModeId;
   }
 
+  /** The modes on offer, if the agent lists them apart from its config options. */
   get modes(): SessionModes | undefined {
     return this.#state.modes;
   }
@@ -86,6 +91,7 @@ export class AcpClientSession {
     return Object.fromEntries(this.configOptions.map(({ id, currentValue }) => [id, currentValue]));
   }
 
+  /** The slash commands. Agents report them after the session opens, so at first there are none. */
   get commands(): readonly acp.AvailableCommand[] {
     return this.#state.commands;
   }

@@ -4,7 +4,7 @@ import type { CommandTarget } from '../transports/client/process.transport.js';
 import { RemoteAddress, type UrlTarget } from '../transports/client/remote.address.js';
 
 /** An agent at the other end of a transport that has not been started yet. */
-export interface TransportTarget {
+interface TransportTarget {
   /** With a function, which makes a new one each time, the target can be connected to again. */
   readonly transport: Transport | (() => Transport);
 }

@@ -1,5 +1,6 @@
 import type { WireDirection } from '../client/client.options.js';
 import { delayOf } from '../context/timeout.js';
+import type { AgentMethod, ClientMethod, ParamsOf } from '../protocol/method.table.js';
 import type { SessionUpdate } from '../protocol/types.js';
 import { tryParse } from '../rpc/json.js';
 import { isRecord, type ErrorObject, type RequestId } from '../rpc/message.js';
@@ -12,17 +13,30 @@ const TRANSLATED = new Set(['session/update', 'session/request_permission']);
 
 /** One JSON-RPC message as it was on the wire, and who sent it. */
 export interface RecordedMessage {
+  /** Which side sent it. */
   readonly from: 'client' | 'agent';
+  /** Set on requests and their answers. */
   readonly id?: RequestId;
+  /** Set on requests and notifications. */
   readonly method?: string;
+  /** Unchecked and untranslated. */
   readonly params?: unknown;
+  /** Set on an answer that is a success. */
   readonly result?: unknown;
+  /** Set on an answer that is a failure. */
   readonly error?: ErrorObject;
 }
 
-/** A call from the agent, other than an update. */
+/** The params of a method of the protocol, or `unknown` for any other. */
+export type CallParams<Method> = Method extends AgentMethod | ClientMethod
+  ? ParamsOf<Method>
+  : unknown;
+
+/** A request or notification that a mock has received. */
 export interface RecordedRequest {
+  /** Its name in version 1, whichever version is spoken. */
   readonly method: string;
+  /** `requestsTo` gives them with their type. */
   readonly params: unknown;
 }
 
@@ -44,8 +58,8 @@ export class Conversation {
   record(direction: WireDirection, text: string): void {
     const from = direction === 'sent' ? 'client' : 'agent';
     this.print(from, text.replace('"jsonrpc":"2.0",', ''));
-    const message = parse(text);
-    if (!message) return;
+    const message = tryParse(text);
+    if (!isRecord(message)) return;
     this.messages.push({ from, ...message });
     const { method, params } = message;
     if (from === 'client' || typeof method !== 'string') return;
@@ -128,9 +142,4 @@ export class Conversation {
     const shown = text.length > PRINTED_CHARS ? `${text.slice(0, PRINTED_CHARS)}…` : text;
     this.lines.push(`  ${speaker.padEnd(7)} ${shown}`);
   }
-}
-
-function parse(text: string): Record<string, unknown> | undefined {
-  const message = tryParse(text);
-  return isRecord(message) ? message : undefined;
 }

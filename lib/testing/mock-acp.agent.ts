@@ -10,14 +10,12 @@ import { messageOf } from '../rpc/message-of.js';
 import { RpcPeer } from '../rpc/rpc.peer.js';
 import type { Transport } from '../rpc/transport.js';
 import { InMemoryTransportPair } from '../transports/in-memory.transport.js';
-import type { RecordedRequest } from './conversation.js';
+import type { CallParams, RecordedRequest } from './conversation.js';
 import { EventLog } from './event.log.js';
 import { V2Call, type ScriptPeer } from './mock-agent.v2.js';
 
-type CallParams<Method> = Method extends AgentMethod ? ParamsOf<Method> : unknown;
-
 /** One thing that a mock agent says: text, an update, or the reason that ends the turn. */
-export type MockOutput = string | acp.SessionUpdate | { readonly stopReason: acp.StopReason };
+type MockOutput = string | acp.SessionUpdate | { readonly stopReason: acp.StopReason };
 
 /** One call that a `MockAcpAgent` is answering. Nothing that it sends is checked. */
 export interface MockAgentCall {
@@ -32,7 +30,9 @@ export interface MockAgentCall {
     method: Method,
     params: ClientParams<Method>,
   ): Promise<ResultOf<Method>>;
+  /** Calls an extension of the client's, with the session's id filled in. */
   request<Result = unknown>(method: acp.ExtMethod, params?: object): Promise<Result>;
+  /** Sends any notification. Nothing is filled in. */
   notify(method: string, params?: object): void;
 }
 

@@ -1,25 +1,30 @@
 import type { INestApplicationContext } from '@nestjs/common';
-import { AcpClientBase, type ForkExtras, type SessionSetup } from '../client/client.base.js';
+import { AcpClient, type ForkExtras, type SessionSetup } from '../client/acp.client.js';
 import { ClientConnection } from '../client/client.connection.js';
 import { resolveSettings, type ClientSettings } from '../client/client.options.js';
 import type { OpenedSession } from '../client/client.session.js';
 import { openTarget, type AcpTarget } from '../client/client.target.js';
 import { delayOf } from '../context/timeout.js';
 import { AcpServer } from '../module/acp.server.js';
-import type { ClientMethod, ParamsOf } from '../protocol/method.table.js';
+import type { ClientMethod } from '../protocol/method.table.js';
 import type { SessionUpdate } from '../protocol/types.js';
 import type { RequestOptions } from '../rpc/outgoing-requests.js';
 import type { Transport } from '../rpc/transport.js';
 import { InMemoryTransportPair } from '../transports/in-memory.transport.js';
-import { Conversation, type RecordedMessage, type RecordedRequest } from './conversation.js';
+import {
+  Conversation,
+  type CallParams,
+  type RecordedMessage,
+  type RecordedRequest,
+} from './conversation.js';
 import { MockAcpSession } from './mock-acp.session.js';
 import type { MockAcpClientOptions } from './mock-client.options.js';
 import { MockFiles } from './mock.files.js';
 import { scriptHandlers } from './mock.handlers.js';
 import { MockTerminals, type MockTerminal } from './mock.terminals.js';
 
+/** A `TestingModule`, an application or an application context. */
 type NestApp = Pick<INestApplicationContext, 'init' | 'get'>;
-type CallParams<Method> = Method extends ClientMethod ? ParamsOf<Method> : unknown;
 
 interface Link {
   readonly transport: Transport;
@@ -44,7 +49,7 @@ interface MockParts extends Link {
  * const session = await client.newSession();
  * const { text, updates, stopReason } = await session.prompt('read a.txt');
  */
-export class MockAcpClient extends AcpClientBase<MockAcpSession> {
+export class MockAcpClient extends AcpClient {
   private constructor(
     connection: ClientConnection,
     private readonly parts: MockParts,
@@ -58,7 +63,7 @@ export class MockAcpClient extends AcpClientBase<MockAcpSession> {
    * @param target A `TestingModule` or an application, which is initialized if need be and served
    * in memory; or anything that `AcpClient` connects to.
    */
-  static async connect(
+  static override async connect(
     target: NestApp | AcpTarget,
     options: MockAcpClientOptions = {},
   ): Promise<MockAcpClient> {
@@ -158,35 +163,42 @@ export class MockAcpClient extends AcpClientBase<MockAcpSession> {
     this.connection.peer.notify(method, params);
   }
 
+  /** Opens a session, in the mock's `cwd` unless `setup` names another. */
   override newSession(
     setup?: Partial<SessionSetup>,
     options?: RequestOptions,
   ): Promise<MockAcpSession> {
-    return super.newSession(this.withCwd(setup), options);
+    return super.newSession(this.withCwd(setup), options) as Promise<MockAcpSession>;
   }
 
+  /** Opens an earlier session, with its history in `replayed`. `cwd` defaults to the mock's. */
   override loadSession(
     sessionId: string,
     setup?: Partial<SessionSetup>,
     options?: RequestOptions,
   ): Promise<MockAcpSession> {
-    return super.loadSession(sessionId, this.withCwd(setup), options);
+    return super.loadSession(sessionId, this.withCwd(setup), options) as Promise<MockAcpSession>;
   }
 
+  /** Opens an earlier session without its history. `cwd` defaults to the mock's. */
   override resumeSession(
     sessionId: string,
     setup?: Partial<SessionSetup>,
     options?: RequestOptions,
   ): Promise<MockAcpSession> {
-    return super.resumeSession(sessionId, this.withCwd(setup), options);
+    return super.resumeSession(sessionId, this.withCwd(setup), options) as Promise<MockAcpSession>;
   }
 
+  /**
+   * Opens a copy of a session. `cwd` defaults to the mock's.
+   * @experimental
+   */
   override forkSession(
     sessionId: string,
     setup?: Partial<SessionSetup> & ForkExtras,
     options?: RequestOptions,
   ): Promise<MockAcpSession> {
-    return super.forkSession(sessionId, this.withCwd(setup), options);
+    return super.forkSession(sessionId, this.withCwd(setup), options) as Promise<MockAcpSession>;
   }
 
   /** Disconnects, and waits until the agent has closed its sessions. The module stays open. */
@@ -201,7 +213,7 @@ export class MockAcpClient extends AcpClientBase<MockAcpSession> {
   }
 
   /** @internal */
-  protected wrap(opened: OpenedSession): MockAcpSession {
+  protected override wrap(opened: OpenedSession): MockAcpSession {
     return new MockAcpSession(opened, this.parts.conversation);
   }
 
@@ -215,12 +227,25 @@ async function reach(
   options: MockAcpClientOptions,
   settings: ClientSettings,
 ): Promise<Link> {
+  if (typeof target === 'function' || 'compile' in target || 'then' in target) {
+    throw new TypeError(
+      'MockAcpClient needs a compiled module: await Test.createTestingModule({ imports }).compile()',
+    );
+  }
   if (!('init' in target)) return { transport: await openTarget(target, settings) };
   await target.init();
   const { agent, principal } = options;
   const pair = new InMemoryTransportPair();
-  const { closed } = target
-    .get(AcpServer, { strict: false })
-    .serve(pair.agent, { agent, principal });
+  const { closed } = serverOf(target).serve(pair.agent, { agent, principal });
   return { transport: pair.client, agentClosed: closed };
+}
+
+function serverOf(app: NestApp): AcpServer {
+  try {
+    return app.get(AcpServer, { strict: false });
+  } catch (cause) {
+    throw new Error('The module serves no agent. Add AcpModule.forRoot() to its imports', {
+      cause,
+    });
+  }
 }

@@ -29,6 +29,7 @@ export class MockAcpSession extends AcpClientSession {
     return this.#log.events;
   }
 
+  /** Sends a prompt. From here on, {@link nextUpdate} passes over what earlier turns have left. */
   override prompt(input: PromptInput, options?: PromptOptions): AcpTurn {
     this.#log.skip(this.#history);
     const turn = super.prompt(input, options);
@@ -37,13 +38,14 @@ export class MockAcpSession extends AcpClientSession {
     return turn;
   }
 
+  /** The oldest update that no earlier call returned, whether past or still to come. */
+  nextUpdate(): Promise<SessionUpdate>;
   /**
    * The oldest update of this kind that no earlier call returned, whether it has arrived or is
    * still to come. A new prompt passes over what finished turns and a replay have left.
    *
    * @param matches Narrows the wait, to a tool call's last status, say.
    */
-  nextUpdate(): Promise<SessionUpdate>;
   nextUpdate<Kind extends SessionUpdate['sessionUpdate']>(
     kind: Kind,
     matches?: (update: UpdateOf<Kind>) => boolean,

@@ -29,6 +29,7 @@ export interface MockAcpClientOptions {
   readonly principal?: unknown;
   /** Laid deeply over the capabilities that follow from the scripts; `false` withdraws one. */
   readonly capabilities?: acp.ClientCapabilities;
+  /** The name and version that the agent is told. */
   readonly clientInfo?: acp.Implementation;
   /**
    * The directory of sessions that name none, and of relative paths in `files`.
@@ -37,7 +38,10 @@ export interface MockAcpClientOptions {
   readonly cwd?: string;
   /** The text of the client's files, by path. The disk is never touched. */
   readonly files?: Readonly<Record<string, string>>;
-  /** @defaultValue `'reject'` */
+  /**
+   * The user's answers to permission requests.
+   * @defaultValue `'reject'`
+   */
   readonly permission?: Script<acp.RequestPermissionRequest, PermissionAnswer>;
   /**
    * What commands do, by their line or from a function: `'npm test'` scripts both

@@ -4,7 +4,7 @@ import type * as acp from '../protocol/types.js';
 import { spell } from '../workspace/command-line.js';
 
 /** What a scripted command does. A string is the output of one that succeeds. */
-export type TerminalScript =
+type TerminalScript =
   | string
   | {
       readonly output?: string;
@@ -33,13 +33,17 @@ export class MockTerminal {
   output = '';
   /** Unset while the command runs. */
   exitStatus?: acp.WaitForTerminalExitResponse;
+  /** Resolves when the script, a kill, a release or {@link exit} has ended the command. */
   readonly exited: Promise<acp.WaitForTerminalExitResponse>;
   #onExit!: (status: acp.WaitForTerminalExitResponse) => void;
 
+  /** @internal */
   constructor(
+    /** The id that the agent was given. */
     readonly id: string,
     /** The line that was given to `execute`, or the command and its arguments joined with spaces. */
     readonly commandLine: string,
+    /** What the agent sent, with the directory and the variables. */
     readonly request: acp.CreateTerminalRequest,
   ) {
     this.exited = new Promise((resolve) => (this.#onExit = resolve));

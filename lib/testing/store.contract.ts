@@ -3,7 +3,8 @@ import { randomUUID } from 'node:crypto';
 import type { LogEntry, SessionStore, StoredSession } from '../session/session.store.js';
 
 /** One rule of the `SessionStore` contract. */
-export interface SessionStoreCase {
+interface SessionStoreCase {
+  /** The rule, worded as a test's title. */
   readonly name: string;
   /** Rejects with an `AssertionError` if the store breaks the rule. */
   run(store: SessionStore): Promise<void>;

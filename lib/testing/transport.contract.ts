@@ -19,7 +19,8 @@ export interface FarEnd {
 export type ConnectTransport = (accept: (transport: Transport) => void) => FarEnd | Promise<FarEnd>;
 
 /** One rule of the `Transport` contract. */
-export interface TransportCase {
+interface TransportCase {
+  /** The rule, worded as a test's title. */
   readonly name: string;
   /** Rejects with an `AssertionError`, or never settles, if the transport breaks the rule. */
   run(this: void, connect: ConnectTransport): Promise<void>;

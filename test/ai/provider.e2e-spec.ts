@@ -1,5 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
+import { pathToFileURL } from 'node:url';
 import { ModelError } from 'nestjs-acp/ai';
 import { MockAcpClient } from 'nestjs-acp/testing';
 import { StdioTransport } from '../../lib/transports/stdio.transport.js';
@@ -34,13 +35,13 @@ const toolCall = (index: number, id: string, name: string, input: object) =>
 const HALF = delta({ content: 'Half' });
 
 /** An agent's process, whose model is a server that gives `answers`, and then says "ok". */
-async function launch(answers: Answer[], baseUrl?: string) {
+async function launch(answers: Answer[], baseUrl?: string, flags: string[] = []) {
   const requests: { messages: { role: string; content: string; tool_call_id: string }[] }[] = [];
   const url = await listen(async (request, response) => {
     requests.push((await json(request)) as never);
     (answers.shift() ?? stream(delta({ content: 'ok' }, 'stop')))(response);
   });
-  const { child, exited } = spawnNode([fromRoot('test/ai/provider.agent.mjs')], {
+  const { child, exited } = spawnNode([...flags, fromRoot('test/ai/provider.agent.mjs')], {
     env: { BASE_URL: baseUrl ?? url, API_KEY: KEY },
   });
   const limits = { maxMessageBytes: 2 ** 20, maxBufferedBytes: 2 ** 20 };
@@ -48,6 +49,7 @@ async function launch(answers: Answer[], baseUrl?: string) {
   const client = await MockAcpClient.connect({ transport }, { timeoutMs: 20_000 });
   afterTest(() => client.close());
   return {
+    client,
     session: await client.newSession(),
     results: () => requests.at(-1)!.messages.filter(({ role }) => role === 'tool'),
     /** Ends the agent, which logs any unhandled rejection, and checks that it had none. */
@@ -62,6 +64,17 @@ async function launch(answers: Answer[], baseUrl?: string) {
 }
 
 describe('an agent over stdio on an OpenAI-compatible server', () => {
+  it('says what to install for an MCP server if the MCP SDK is missing, and goes on', async () => {
+    const flags = ['--import', pathToFileURL(fromRoot('test/ai/without-mcp.mjs')).href];
+    const { client } = await launch([], undefined, flags);
+    const server = { name: 'files', command: process.execPath, args: [], env: [] };
+    const { text } = await (await client.newSession({ mcpServers: [server] })).prompt('go');
+
+    const peer = '@modelcontextprotocol/sdk';
+    expect(text).toContain(`needs the package ${peer}. Run: npm install ${peer}`);
+    expect(text).toMatch(/"files" is not available.*ok$/s);
+  });
+
   it('fails each prompt with the cause and no key, and goes on', async () => {
     const cases: [Answer, string, string, boolean][] = [
       [refuse(429, 'Quota exceeded'), 'Quota exceeded', 'rate_limited', true],

@@ -324,6 +324,7 @@ describe('AcpClient on the wire', () => {
       void (direction === 'sent' && sent.push(JSON.parse(text).method));
     const client = await AcpClient.connect(scriptedAgent({}), {}, { requestTimeoutMs: 300, trace });
     const session = await client.newSession({ cwd });
+    await expect(session.prompt('go', { timeoutMs: NaN })).rejects.toThrow('a positive number');
     await expect(session.prompt('go', { timeoutMs: 1 })).rejects.toThrow('within 1 ms');
     expect(sent.slice(-2)).toEqual(['$/cancel_request', 'session/cancel']);
 

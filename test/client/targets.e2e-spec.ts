@@ -138,7 +138,7 @@ describe.each(['http', 'ws'] as const)('a remote agent over %s', (kind) => {
     const server = await serveSdk();
     const { client, session } = await open({ url: server[kind] });
     await expect(session.prompt('wait', { onUpdate: () => void server.stop() })).rejects.toThrow(
-      /ended|closed|cannot reach/,
+      /ended|closed|cannot reach|broke/,
     );
     expect(await client.closed).toBeDefined();
   });

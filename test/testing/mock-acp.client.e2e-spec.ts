@@ -90,6 +90,15 @@ describe('MockAcpClient with a testing module', () => {
     expect(module.get(CopierAgent).closedSessions).toBe(1);
   });
 
+  it('says what is missing if it is given no compiled module, or one that serves no agent', async () => {
+    const builder = Test.createTestingModule({});
+    for (const target of [builder, builder.compile(), CopierAgent]) {
+      await expect(MockAcpClient.connect(target as never)).rejects.toThrow('a compiled module');
+    }
+    module = await Test.createTestingModule({}).compile();
+    await expect(MockAcpClient.connect(module)).rejects.toThrow('Add AcpModule.forRoot()');
+  });
+
   it('talks to the agent that it names, as the principal that it names', async () => {
     const principal = { id: 'ada' };
     await boot(CopierAgent, DoormanAgent);

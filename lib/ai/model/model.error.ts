@@ -46,10 +46,13 @@ type Link = Record<string, unknown>;
  * @experimental
  */
 export class ModelError extends AcpError {
+  /** Tells it from other errors where `instanceof` cannot. */
   override readonly name: string = 'ModelError';
+  /** Whether the same call may succeed later. It follows from the category. */
   readonly retryable: boolean;
 
   constructor(
+    /** Follows from the HTTP status, or else from the error's name and code. */
     readonly category: ModelErrorCategory,
     message: string,
     options?: ErrorOptions,

@@ -12,7 +12,7 @@ export const DTO_FEATURE = 'A @Tool() whose input is a class';
 const MAX_STATED_LENGTH = 1000;
 
 /** The class of a nested property. */
-export type ClassOf = (parent: Dto, name: string) => Dto;
+type ClassOf = (parent: Dto, name: string) => Dto;
 
 /** What a model is told of a DTO. */
 export async function schemaOf(

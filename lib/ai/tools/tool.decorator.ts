@@ -6,14 +6,18 @@ export const DESCRIPTION_METADATA = 'acp:description';
 
 /** What Zod, Valibot, ArkType and their like have in common. */
 export interface StandardSchema<Output> {
+  /** The part of the Standard Schema interface that a tool uses. */
   readonly '~standard': {
     readonly types?: { readonly output: Output };
     readonly validate: (value: unknown) => Verdict | Promise<Verdict>;
   };
 }
 
+/** What a schema makes of a value. */
 interface Verdict {
+  /** The value after its defaults and transforms. */
   readonly value?: unknown;
+  /** Set only if the value is refused. */
   readonly issues?: readonly {
     readonly message: string;
     readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[];

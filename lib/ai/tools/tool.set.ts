@@ -8,7 +8,7 @@ import { describeFailure, describeResult } from './tool.outcome.js';
 const logger = new Logger('AcpAi');
 
 /** `turn.tool`, with the tool's name, arguments and result filled in. */
-export type ShowCall = (
+type ShowCall = (
   options: ToolOptions,
   body: (call: ToolCall) => Promise<unknown>,
 ) => Promise<unknown>;

@@ -2,7 +2,7 @@ import { ConfigurableModuleBuilder, Inject, Module, type InjectionToken } from '
 import { AcpClientRef, type AcpClientModuleOptions } from './acp-client.ref.js';
 
 /** What `register` and `registerAsync` must know before the options are made. */
-export interface AcpClientModuleExtras {
+interface AcpClientModuleExtras {
   /** Tells this client from others, in `@InjectAcpClient(name)` and in the log. */
   name?: string;
   /** Makes the client injectable in every module. */

@@ -1,7 +1,6 @@
 import { Logger, type OnApplicationShutdown } from '@nestjs/common';
 import type { RequestOptions } from '../../rpc/outgoing-requests.js';
-import type { AcpClient } from '../acp.client.js';
-import type { SessionSetup } from '../client.base.js';
+import type { AcpClient, SessionSetup } from '../acp.client.js';
 import type { AcpClientHandlers } from '../client.handlers.js';
 import type { AcpClientOptions } from '../client.options.js';
 import type { AcpClientSession } from '../client.session.js';
@@ -9,7 +8,9 @@ import type { AcpTarget } from '../client.target.js';
 
 /** The arguments of `AcpClient.connect`, in one object. */
 export interface AcpClientModuleOptions extends AcpClientOptions {
+  /** Nothing is started or dialled until the first use. */
   readonly target: AcpTarget;
+  /** What the app does for the agent. With none, every permission is refused. */
   readonly handlers?: AcpClientHandlers;
 }
 
@@ -46,7 +47,7 @@ export class AcpClientRef implements OnApplicationShutdown {
     return (await this.connect()).newSession(setup, options);
   }
 
-  // The last of Nest's hooks, so that providers can still use the agent in the earlier ones.
+  /** Closes the client. It is the last of Nest's hooks, so the earlier ones can use the agent. */
   async onApplicationShutdown(): Promise<void> {
     this.shutdown.abort(new Error('The application has been closed, and its ACP clients with it'));
     await (await this.connecting?.catch(() => undefined))?.close();

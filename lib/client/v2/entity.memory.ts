@@ -33,9 +33,9 @@ export class EntityMemory {
 }
 
 /** One session's part of the memory. A new one for the same session starts empty (CLI-15). */
-export class SessionMemory {
+export class SessionEntities {
   private static count = 0;
-  private readonly serial = SessionMemory.count++;
+  private readonly serial = SessionEntities.count++;
 
   constructor(private readonly memory: EntityMemory) {}
 

@@ -1,6 +1,6 @@
 import type * as v2 from '@agentclientprotocol/sdk/experimental/v2';
 import type * as acp from '../../protocol/types.js';
-import type { Entity, SessionMemory } from './entity.memory.js';
+import type { Entity, SessionEntities } from './entity.memory.js';
 import { toBlocks } from './v2.shapes.js';
 
 /** A turn with more of the agent's messages than this keeps its text as it was streamed. */
@@ -19,7 +19,7 @@ export class V2Messages {
   private said?: Set<string>;
   private wasRewritten = false;
 
-  constructor(private readonly memory: SessionMemory) {}
+  constructor(private readonly memory: SessionEntities) {}
 
   beginTurn(): void {
     this.said = new Set();

@@ -1,6 +1,6 @@
 import type * as v2 from '@agentclientprotocol/sdk/experimental/v2';
 import type * as acp from '../../protocol/types.js';
-import { SessionMemory, type EntityMemory } from './entity.memory.js';
+import { SessionEntities, type EntityMemory } from './entity.memory.js';
 import type { V2Messages } from './v2.messages.js';
 import { textContent } from './v2.shapes.js';
 import { V2Turns, type TurnLink } from './v2.turns.js';
@@ -8,7 +8,7 @@ import type { Known, KnownUpdate } from './v2.types.js';
 import { V2Updates } from './v2.updates.js';
 
 /** What a session needs of its connection. */
-export interface SessionLink extends Omit<TurnLink, 'messages'> {
+interface SessionLink extends Omit<TurnLink, 'messages'> {
   readonly memory: EntityMemory;
   readonly takesPlans: boolean;
   deliver(update: acp.SessionUpdate, bytes: number): void;
@@ -58,7 +58,7 @@ export class V2Session {
   }
 
   private startOver(): V2Updates {
-    return new V2Updates(new SessionMemory(this.link.memory), this.link.takesPlans);
+    return new V2Updates(new SessionEntities(this.link.memory), this.link.takesPlans);
   }
 }
 

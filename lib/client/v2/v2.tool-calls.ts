@@ -3,7 +3,7 @@ import { outputContent } from '../../protocol/code-block.js';
 import type * as acp from '../../protocol/types.js';
 import { toJson } from '../../rpc/json.js';
 import { OutputTail } from '../../workspace/output.tail.js';
-import type { Entity, SessionMemory } from './entity.memory.js';
+import type { Entity, SessionEntities } from './entity.memory.js';
 import { diffContent, toBlocks } from './v2.shapes.js';
 import type { Known } from './v2.types.js';
 
@@ -30,7 +30,7 @@ interface Terminal extends Entity {
 
 /** One session's tool calls and their terminals, as version 1's updates. */
 export class V2ToolCalls {
-  constructor(private readonly memory: SessionMemory) {}
+  constructor(private readonly memory: SessionEntities) {}
 
   /** The first upsert of an id announces the call. */
   upsert(update: v2.ToolCallUpdate, bytes: number): acp.UpdateOf<'tool_call' | 'tool_call_update'> {

@@ -1,6 +1,6 @@
 import type * as v2 from '@agentclientprotocol/sdk/experimental/v2';
 import type * as acp from '../../protocol/types.js';
-import type { Entity, SessionMemory } from './entity.memory.js';
+import type { Entity, SessionEntities } from './entity.memory.js';
 import { V2Messages } from './v2.messages.js';
 import { toBlocks, toCommands, toOptions } from './v2.shapes.js';
 import { V2ToolCalls } from './v2.tool-calls.js';
@@ -19,7 +19,7 @@ export class V2Updates {
 
   /** @param takesPlans Whether the client advertises `plan`, and so expects plans by id. */
   constructor(
-    private readonly memory: SessionMemory,
+    private readonly memory: SessionEntities,
     private readonly takesPlans: boolean,
   ) {
     this.messages = new V2Messages(memory);

@@ -8,7 +8,7 @@ import type { HttpChannel } from './http.channel.js';
 const MAX_ROUTES = 4096;
 
 /** A request of the client's that awaits its answer. */
-export interface SentRequest {
+interface SentRequest {
   readonly method?: string;
   readonly channel: HttpChannel;
   /** No stream was open for its session before. */

@@ -21,6 +21,7 @@ const KEPT_LINE_CHARS = 500;
 export interface CommandTarget {
   /** A program's name or path. No shell reads it. */
   readonly command: string;
+  /** Passed as they are, so they need no quoting. */
   readonly args?: readonly string[];
   /** The directory that the process starts in. Sessions name their own. */
   readonly cwd?: string;
