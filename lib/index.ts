@@ -117,7 +117,7 @@ export type {
 } from './protocol/types.js';
 export type { RequestOptions } from './rpc/outgoing-requests.js';
 export { AcpPeerError } from './rpc/peer.error.js';
-export type { Transport } from './rpc/transport.js';
+export type { CloseReason, Envelope, Transport, TransportReceiver } from './rpc/transport.js';
 export {
   SessionStore,
   type LogChanges,

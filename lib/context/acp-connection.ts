@@ -4,10 +4,13 @@ import type { NegotiatedCapabilities } from './negotiated-capabilities.js';
 
 /** One client's conversation with an agent. A handler gets it by declaring a parameter of this class. */
 export abstract class AcpConnection<Principal = unknown> {
+  /** A random id. Over HTTP it is the `Acp-Connection-Id` header. */
   abstract readonly id: string;
+  /** The version on the wire. Handlers see version 1's shapes either way. */
   abstract readonly protocolVersion: ProtocolVersion;
   /** The client's name and version, if it gave them. */
   abstract readonly clientInfo: Implementation | undefined;
+  /** What the client advertised in `initialize`. */
   abstract readonly capabilities: NegotiatedCapabilities;
   /** Who the client is: the HTTP request's user, or whoever was passed to {@link signIn}. */
   abstract readonly principal: Principal | undefined;

@@ -20,6 +20,7 @@ export abstract class AcpRequest<Params = unknown, User = unknown> {
   abstract readonly headers: Readonly<Record<string, string | string[] | undefined>>;
   /** The remote client's address. */
   abstract readonly ip: string | undefined;
+  /** The connection that the call came on. */
   abstract readonly connection: AcpConnection;
   /** The session that the call names. One that the call opens is here once its handler runs. */
   abstract readonly session: AcpSession | undefined;

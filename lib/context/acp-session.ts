@@ -13,9 +13,11 @@ export interface SessionMemory<Item = unknown> {
 
 /** An open session. A handler gets it by declaring a parameter of this class. */
 export abstract class AcpSession<State extends object = Record<string, unknown>, Item = unknown> {
+  /** Inside `@NewSession` it is the minted id, which the hook may replace by returning its own. */
   abstract readonly id: string;
   /** The absolute working directory, on the client's machine. */
   abstract readonly cwd: string;
+  /** Absolute roots besides `cwd`. Empty unless the agent declares that it takes them. */
   abstract readonly additionalDirectories: readonly string[];
   /** The MCP servers that the client asked for. They may hold secrets, and are never stored. */
   abstract readonly mcpServers: readonly McpServer[];
@@ -25,9 +27,11 @@ export abstract class AcpSession<State extends object = Record<string, unknown>,
   abstract readonly mode: string | undefined;
   /** The current value of every config option, by id. */
   abstract readonly config: Readonly<Record<string, string | boolean>>;
+  /** What {@link setTitle} last set. */
   abstract readonly title: string | undefined;
   /** Your own small JSON object, `{}` at first. Saved, if changed, when a handler or turn ends. */
   abstract state: Partial<State>;
+  /** Your own growing list. With a `store` it is saved; without one it ends with the session. */
   abstract readonly memory: SessionMemory<Item>;
   /** Aborted once the session has closed, to end what was started for it. */
   abstract readonly signal: AbortSignal;
@@ -41,10 +45,18 @@ export abstract class AcpSession<State extends object = Record<string, unknown>,
   /** Names the session in the client and in lists; `null` clears the name. */
   abstract setTitle(title: string | null): void;
 
-  /** @throws if the session has no such mode. */
+  /**
+   * Changes the mode and tells the client. `@SetSessionMode` does not run.
+   *
+   * @throws if the session has no such mode.
+   */
   abstract setMode(modeId: string): void;
 
-  /** @throws if the session has no such option, or the option no such value. */
+  /**
+   * Changes an option and tells the client. `@SetSessionConfigOption` does not run.
+   *
+   * @throws if the session has no such option, or the option no such value.
+   */
   abstract setConfig(configId: string, value: string | boolean): void;
 
   /**

@@ -22,6 +22,8 @@ export type ClientParams<Method extends ClientMethod> =
  */
 export abstract class ClientApi {
   /**
+   * Calls a protocol method.
+   *
    * @throws CapabilityError if the client did not advertise the method; nothing is sent.
    * @throws AcpPeerError if the client fails the call or does not answer in time.
    */
@@ -30,6 +32,7 @@ export abstract class ClientApi {
     params: ClientParams<Method>,
     options?: RequestOptions,
   ): Promise<ResultOf<Method>>;
+  /** Calls an extension method. Neither its params nor its result are checked. */
   abstract request<Result = unknown>(
     method: ExtMethod,
     params?: object,
@@ -41,5 +44,6 @@ export abstract class ClientApi {
     method: 'elicitation/complete',
     params: ParamsOf<'elicitation/complete'>,
   ): Promise<void>;
+  /** Sends an extension notification, whose params are not checked. */
   abstract notify(method: ExtMethod, params?: object): Promise<void>;
 }

@@ -2,6 +2,7 @@ import type { ElicitationSchema } from '../protocol/types.js';
 
 /** Asks the user to fill in a form. Never use one for a password or another secret. */
 export interface FormElicitation<Content> {
+  /** Shown above the form. */
   readonly message: string;
   /** A class with class-validator decorators, or a flat JSON Schema. */
   readonly form: (new () => Content) | ElicitationSchema;
@@ -9,6 +10,7 @@ export interface FormElicitation<Content> {
 
 /** Asks the user to open a page, for input that must not pass through the client. */
 export interface UrlElicitation {
+  /** Tells the user why the page is needed. */
   readonly message: string;
   /** An `http` or `https` URL that holds no credentials. */
   readonly url: string;

@@ -11,22 +11,27 @@ export type AcpContextType = 'acp' | 'http' | 'ws' | 'rpc';
 export class AcpArgumentsHost {
   protected constructor(private readonly host: ArgumentsHost) {}
 
+  /** Wraps the host that Nest gave the filter. It does not check the type. */
   static create(host: ArgumentsHost): AcpArgumentsHost {
     return new AcpArgumentsHost(host);
   }
 
+  /** The call, which is also the first of `getArgs()`. */
   getRequest<Params = unknown, User = unknown>(): AcpRequest<Params, User> {
     return this.host.getArgByIndex<AcpRequest<Params, User>>(0);
   }
 
+  /** The connection that the call came on. */
   getConnection(): AcpConnection {
     return this.getRequest().connection;
   }
 
+  /** The open session that the call names, if any. */
   getSession(): AcpSession | undefined {
     return this.getRequest().session;
   }
 
+  /** The turn, if the call is a prompt. */
   getTurn(): PromptContext | undefined {
     return this.getRequest().turn;
   }
@@ -38,6 +43,7 @@ export class AcpExecutionContext extends AcpArgumentsHost {
     super(context);
   }
 
+  /** Wraps the context that Nest gave the enhancer. It does not check the type. */
   static override create(context: ExecutionContext): AcpExecutionContext {
     return new AcpExecutionContext(context);
   }

@@ -40,13 +40,16 @@ export abstract class PromptContext<
 > {
   /** The prompt as text, with its links and embedded files. In a `@Command`, the arguments. */
   abstract readonly text: string;
+  /** The prompt as the client sent it, with any images and audio. */
   abstract readonly blocks: readonly ContentBlock[];
+  /** The session that the prompt belongs to. */
   abstract readonly session: AcpSession<State, Item>;
   /** Aborted when the turn is cancelled, and when it ends in any other way. */
   abstract readonly signal: AbortSignal;
   /** Every call to the client, with this turn's session id and signal. */
   abstract readonly client: ClientApi;
 
+  /** Sends any update. A tool call that it leaves open is failed when the turn ends. */
   abstract send(update: SessionUpdate): Promise<void>;
   /** Adds to the agent's message. */
   abstract sendMessage(content: string | ContentBlock): Promise<void>;
@@ -86,11 +89,19 @@ export abstract class PromptContext<
     choices: readonly Choice<Value>[],
   ): Promise<Value | undefined>;
 
-  /** @throws CapabilityError if the client cannot show a form. */
+  /**
+   * Asks the user to fill in a form, and checks the answer against it.
+   *
+   * @throws CapabilityError if the client cannot show a form.
+   */
   abstract elicit<Content extends object = Record<string, unknown>>(
     request: FormElicitation<Content>,
   ): Promise<FormAnswer<Content>>;
-  /** @throws CapabilityError if the client cannot open a URL. */
+  /**
+   * Asks the user to open a page, as for a login.
+   *
+   * @throws CapabilityError if the client cannot open a URL.
+   */
   abstract elicit(request: UrlElicitation): Promise<UrlAnswer>;
 
   /**

@@ -4,15 +4,20 @@ export type ConfigChoice =
 
 /** Choices under one heading. */
 export interface ConfigChoiceGroup {
+  /** Identifies the group among the option's others. */
   readonly group: string;
+  /** The heading that the user sees. */
   readonly name: string;
   readonly options: readonly ConfigChoice[];
 }
 
+/** What every kind of option has. */
 interface ConfigOptionBase {
+  /** The option's key in `session.config`, and in stored sessions. */
   readonly id: string;
   /** The label that the user sees. */
   readonly name: string;
+  /** A longer explanation, which clients may show as a tooltip. */
   readonly description?: string | null;
   /** Tells the client where to show it. A select of category `mode` is the session's mode. */
   readonly category?: 'mode' | 'model' | 'model_config' | 'thought_level' | `_${string}`;
@@ -22,15 +27,22 @@ interface ConfigOptionBase {
 /** A picker. */
 export interface SelectConfigOption extends ConfigOptionBase {
   readonly type?: 'select';
+  /** At least one choice. Either all are in groups, or none is. */
   readonly options: readonly ConfigChoice[] | readonly ConfigChoiceGroup[];
-  /** @defaultValue the first choice */
+  /**
+   * The value that a new session starts with.
+   * @defaultValue the first choice
+   */
   readonly default?: string;
 }
 
 /** A switch. Clients that cannot show one are not told of it, and it keeps its value. */
 export interface BooleanConfigOption extends ConfigOptionBase {
   readonly type: 'boolean';
-  /** @defaultValue false */
+  /**
+   * The value that a new session starts with.
+   * @defaultValue false
+   */
   readonly default?: boolean;
 }
 
@@ -41,6 +53,7 @@ export type ConfigOption = SelectConfigOption | BooleanConfigOption;
 export interface CommandInfo {
   /** Without the slash. */
   readonly name: string;
+  /** Shown beside the name. */
   readonly description: string;
   /** Shown in place of the arguments until the user types some. */
   readonly hint?: string;

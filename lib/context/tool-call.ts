@@ -12,11 +12,13 @@ export interface FileDiff {
   readonly path: string;
   /** Leave it out, or pass `null`, for a new file. */
   readonly oldText?: string | null;
+  /** The whole file after the change, not a patch. */
   readonly newText: string;
 }
 
 /** What the user is shown of a tool call before it runs. */
 export interface ToolOptions {
+  /** What the call does, in the user's words. It is also the permission question. */
   readonly title: string;
   /** Picks the icon. */
   readonly kind?: ToolKind;

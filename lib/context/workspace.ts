@@ -8,7 +8,10 @@ export interface ReadOptions {
 
 /** How to run a command. */
 export interface ExecuteOptions {
-  /** @defaultValue the session's `cwd` */
+  /**
+   * Absolute, or relative to the session's `cwd`.
+   * @defaultValue the session's `cwd`
+   */
   readonly cwd?: string;
   /** Added to the environment. */
   readonly env?: Readonly<Record<string, string>>;
@@ -29,7 +32,9 @@ export interface ExecuteResult {
   readonly truncated: boolean;
   /** `null` if a signal ended the command. */
   readonly exitCode: number | null;
+  /** The name of the signal that ended the command, if one did. */
   readonly signal: string | null;
+  /** Whether it was killed for passing `timeoutMs`. `output` is what it had written by then. */
   readonly timedOut: boolean;
 }
 

@@ -7,6 +7,7 @@ import { AGENT_METADATA, HANDLERS_OF_METADATA, hostsHandlers } from './metadata.
 export interface AcpAgentOptions {
   /** Identifies the agent to programs. Stored sessions belong to this name. */
   readonly name: string;
+  /** The agent's own version, which clients show and log. */
   readonly version: string;
   /** The name that people see. */
   readonly title?: string;

@@ -8,6 +8,7 @@ export interface AcpParameter {
   readonly target: Type;
   /** The handler's name. With `target.prototype`, it finds your own decorators' metadata. */
   readonly propertyKey: string | symbol;
+  /** The parameter's position, from 0. */
   readonly index: number;
   /** The declared class, if the compiler emits decorator metadata. */
   readonly type: unknown;
@@ -28,6 +29,7 @@ export const AcpArgumentResolver = (): ClassDecorator => SetMetadata(PLUGIN_META
 
 /** Gives meaning to what handlers return or yield. */
 export interface AcpReturnValueHandler {
+  /** Asked for every value that a handler returns or yields, so keep it cheap. */
   supports(value: unknown, request: AcpRequest): boolean;
   /**
    * Acts on the value. What it returns, or promises, takes the value's place: for a prompt,

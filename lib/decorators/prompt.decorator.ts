@@ -2,7 +2,9 @@ import { handles } from './metadata.js';
 
 /** What prompts may hold besides text and links. Anything else is refused with -32602. */
 export interface PromptOptions {
+  /** Images, which are in `turn.blocks` and not in `turn.text`. */
   readonly image?: boolean;
+  /** Audio, which is in `turn.blocks` and not in `turn.text`. */
   readonly audio?: boolean;
   /** The contents of files that the user mentions. */
   readonly embeddedContext?: boolean;
@@ -10,6 +12,7 @@ export interface PromptOptions {
 
 /** How the client lists a command. */
 export interface CommandOptions {
+  /** Shown beside the name. */
   readonly description: string;
   /** Shown in place of the arguments until the user types some. */
   readonly hint?: string;

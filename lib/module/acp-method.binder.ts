@@ -13,10 +13,13 @@ import { AcpServer } from './acp.server.js';
  * @experimental
  */
 export interface BoundMethod<Metadata> {
+  /** The provider's class. */
   readonly target: Type;
+  /** The method's name. */
   readonly propertyKey: string;
   /** `Class.method()`, for messages. */
   readonly name: string;
+  /** What your decorator stored under the key. */
   readonly metadata: Metadata;
   /** The declared class of its `@Params()`: `Object` if that is unknown, `undefined` if it takes none. */
   readonly paramsType: unknown;

@@ -37,6 +37,7 @@ import { AcpServer } from './acp.server.js';
   exports: [ACP_OPTIONS, SessionStore, AcpServer, AcpMethodBinder, FastifyHost],
 })
 export class AcpModule extends ConfigurableModuleClass {
+  /** The options are checked at boot. `forRootAsync` takes them from other providers. */
   static override forRoot(options: AcpModuleOptions = {}): DynamicModule {
     return super.forRoot(options);
   }

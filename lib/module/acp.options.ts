@@ -12,6 +12,7 @@ export interface AcpModuleOptions extends Partial<Omit<RuntimeOptions, 'http'>> 
    * @defaultValue none
    */
   store?: SessionStore;
+  /** What applies only to the clients of an `@AcpController`. */
   http?: Partial<HttpOptions>;
 }
 

@@ -57,6 +57,7 @@ export class AcpServer implements OnModuleInit, OnModuleDestroy {
     @Inject(ExternalContextCreator) private readonly contextCreator: ExternalContextCreator,
   ) {}
 
+  /** Finds and checks the agents, so that a mistake in one fails the boot. */
   async onModuleInit(): Promise<void> {
     const { options } = this;
     const explorer = new AgentExplorer(this.modules);

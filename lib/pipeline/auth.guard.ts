@@ -14,6 +14,7 @@ const HANDSHAKE = new Set(['initialize', 'authenticate', 'logout']);
  */
 @Injectable()
 export class AcpAuthGuard implements CanActivate {
+  /** @throws UnauthorizedException if nobody is signed in. */
   canActivate(context: ExecutionContext): boolean {
     if (context.getType<AcpContextType>() !== 'acp') return true;
     const { method, connection } = AcpExecutionContext.create(context).getRequest();

@@ -2,16 +2,18 @@ import type { RequestId } from './message.js';
 
 /** Who sent an incoming message, as far as its transport knows. */
 export interface MessageOrigin {
+  /** The authenticated user, who becomes `request.user`. */
   readonly user?: unknown;
+  /** With names in lower case, as Node gives them. */
   readonly headers?: Readonly<Record<string, string | string[] | undefined>>;
   readonly ip?: string;
 }
 
 /** What a transport may need to know of an outgoing message to route it without parsing it. */
 export interface Envelope {
+  readonly kind: 'request' | 'notification' | 'response';
   /** Set on requests and notifications, and on a response to the method that it answers. */
   readonly method?: string;
-  readonly kind: 'request' | 'notification' | 'response';
   /** Set on requests and responses. */
   readonly id?: RequestId;
   /** The params of a request or notification. Only its top-level ids are sure to be present. */

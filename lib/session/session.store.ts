@@ -2,6 +2,7 @@
 export interface SessionKey {
   /** The agent's name. */
   readonly agent: string;
+  /** The session's id, which is unique only within its agent. */
   readonly id: string;
 }
 
@@ -45,6 +46,7 @@ export interface SessionQuery {
   readonly cwd?: string;
   /** Only sessions that come after this one in the order. It may have been deleted since. */
   readonly after?: Pick<StoredSession, 'updatedAt' | 'id'>;
+  /** The most sessions to return. */
   readonly limit: number;
 }
 
@@ -59,6 +61,7 @@ export abstract class SessionStore {
   /** Adds a session with empty logs. Returns `false`, changing nothing, if its key is taken. */
   abstract create(session: StoredSession): Promise<boolean>;
 
+  /** The record, whoever owns it. It leaves the fence alone. */
   abstract get(key: SessionKey): Promise<StoredSession | undefined>;
 
   /** Adds one to the session's fence, which locks its holder out, and returns the new record. */

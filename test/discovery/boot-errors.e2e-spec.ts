@@ -87,7 +87,7 @@ describe('an app fails to boot, naming the place and the remedy,', () => {
   it.each([ExtRequest, ExtNotification])('with an extension name that lacks _ [RPC-18]', (Ext) => {
     @AcpHandlers()
     class Extensions {
-      @Ext('x/y') run() {}
+      @Ext('x/y' as never) run() {}
     }
     return fails([Agent, Extensions], /Extensions.run\(\).*Use '_x\/y'/);
   });

@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { NewSessionRequest } from 'nestjs-acp';
 import { runAcpx, spawnWithSdk } from '../support/peers.js';
 import { sampleMain, temporaryDirectory } from '../support/process.js';
 import { statuses } from '../support/turn.js';
@@ -33,7 +34,7 @@ describe("the workspace sample under the official SDK's client", () => {
             return { outcome: { outcome: 'selected', optionId } };
           }),
     });
-    const setup = { cwd, mcpServers: [] };
+    const setup: NewSessionRequest = { cwd, mcpServers: [] };
     await expect(agent.request('session/new', setup)).rejects.toMatchObject({ code: -32000 });
     await agent.request('authenticate', { methodId: 'guest' });
     const { sessionId } = await agent.request('session/new', setup);

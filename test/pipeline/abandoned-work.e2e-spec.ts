@@ -184,7 +184,8 @@ describe('an attempt that an interceptor has timed out and retried', () => {
         if (++attempts === 2) {
           release.resolve();
           await ended.promise;
-          return yield 'fresh';
+          yield 'fresh';
+          return;
         }
         try {
           await overrun();

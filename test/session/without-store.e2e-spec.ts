@@ -51,7 +51,7 @@ async function setUp(hooks: Hooks = {}, options: AcpModuleOptions = {}) {
     @CloseSession()
     close(session: AcpSession) {
       events.push('close');
-      saved.set(session.id, (session as Notebook).state.said);
+      saved.set(session.id, (session as Notebook).state.said!);
       return hooks.close?.(session);
     }
 
@@ -89,8 +89,8 @@ async function setUp(hooks: Hooks = {}, options: AcpModuleOptions = {}) {
     async prompt(turn: PromptContext) {
       const { state, cwd, additionalDirectories } = turn.session as Notebook;
       if (turn.text === 'where') return [cwd, ...additionalDirectories].join();
-      state.said.push(turn.text);
-      void turn.sendMessage(state.said.join());
+      state.said!.push(turn.text);
+      void turn.sendMessage(state.said!.join());
       if (turn.text === 'wait') await once(turn.signal, 'abort');
     }
   }
