@@ -1,16 +1,8 @@
-import { createRequire } from 'node:module';
 import { Ajv2020 } from 'ajv/dist/2020.js';
-import fc from 'fast-check';
 import { SchemaError } from '../../lib/protocol/codec.js';
 import { v1Codec } from '../../lib/protocol/v1.codec.js';
+import { defs, samples, viaJson } from './schema.samples.js';
 
-// eslint-disable-next-line @typescript-eslint/no-explicit-any
-type Schema = Record<string, any>;
-
-const schema: Schema = createRequire(import.meta.url)(
-  '@agentclientprotocol/sdk/schema/v1/schema.json',
-);
-const defs: Schema = schema.$defs;
 const ajv = new Ajv2020({ strict: false, logger: false, inlineRefs: false });
 const RANGES = { int32: [-(2 ** 31), 2 ** 31], uint16: [0, 2 ** 16], uint32: [0, 2 ** 32] };
 for (const [format, [least, end]] of Object.entries(RANGES)) {
@@ -20,71 +12,8 @@ ajv.addFormat('uri', (text) => URL.canParse(text));
 ajv.addSchema({ $defs: defs }, 'acp');
 const isValid = (name: string, value: unknown) => ajv.validate(`acp#/$defs/${name}`, value);
 
-const JUNK = [null, -1, 1.5, 2 ** 40, '', 'junk', true, [], [null], {}, { type: 'text' }];
-
-/** Values that follow the JSON Schema, which is read here without the library's help. */
-function arbitraryOf(node: Schema, faulty: boolean): fc.Arbitrary<unknown> {
-  const of = (part: Schema) => arbitraryOf(part, faulty);
-  const branches: Schema[] | undefined = node.oneOf ?? node.anyOf;
-  const parts = [
-    node.$ref && fc.constant(0).chain(() => named(node.$ref.split('/').pop(), faulty)),
-    (node.type || node.const !== undefined) && ownArbitrary(node, faulty),
-    ...(node.allOf ?? []).map(of),
-    branches && fc.oneof(...branches.map(of)),
-  ].filter(Boolean) as fc.Arbitrary<unknown>[];
-  if (parts.length <= 1) return parts[0] ?? fc.constantFrom({ a: [1] }, 'any');
-  return fc
-    .tuple(...parts)
-    .map((values) =>
-      typeof values[0] === 'object' ? Object.assign({}, ...values) : values.at(-1),
-    );
-}
-
-function ownArbitrary(node: Schema, faulty: boolean): fc.Arbitrary<unknown> {
-  if ('const' in node || node.enum) return fc.constantFrom(...(node.enum ?? [node.const]));
-  const child = (part: Schema) => {
-    const sound = arbitraryOf(part, faulty);
-    const junk = fc.constantFrom<unknown>(...JUNK, undefined);
-    return faulty
-      ? fc.oneof({ arbitrary: sound, weight: 9 }, { arbitrary: junk, weight: 1 })
-      : sound;
-  };
-  const byType: Record<string, () => fc.Arbitrary<unknown>> = {
-    null: () => fc.constant(null),
-    boolean: () => fc.boolean(),
-    integer: () => fc.integer({ min: node.minimum ?? 0, max: node.maximum ?? 100 }),
-    number: () => fc.constantFrom(0, 0.5, 1),
-    string: () => (node.format === 'uri' ? fc.constant('urn:a') : fc.constantFrom('a', 'é b')),
-    array: () => fc.array(child(node.items ?? {}), { minLength: node.minItems ?? 0, maxLength: 2 }),
-    object: () => {
-      if (!node.properties && node.additionalProperties) {
-        return fc.record({ key: child(node.additionalProperties) });
-      }
-      const fields = Object.entries<Schema>(node.properties ?? {});
-      const model = Object.fromEntries(fields.map(([name, part]) => [name, child(part)]));
-      return fc.record(model, {
-        requiredKeys: node.required?.filter((k: string) => k in model) ?? [],
-      });
-    },
-  };
-  return fc.oneof(...[node.type].flat().map((type: string) => byType[type]()));
-}
-
-const cache = new Map<string, fc.Arbitrary<unknown>>();
-function named(name: string, faulty: boolean) {
-  const key = `${name} ${faulty}`;
-  if (!cache.has(key)) cache.set(key, arbitraryOf(defs[name], faulty));
-  return cache.get(key) as fc.Arbitrary<unknown>;
-}
-
-const viaJson = (value: unknown) => JSON.parse(JSON.stringify(value));
 const withoutNulls = (value: unknown) =>
   JSON.parse(JSON.stringify(value, (_, item) => item ?? undefined));
-const samples = (name: string, faulty: boolean) =>
-  fc
-    .sample(named(name, faulty), { seed: 2, numRuns: name.includes('SessionNot') ? 2000 : 150 })
-    .map(viaJson);
-
 const messages = Object.keys(defs).filter((name) => defs[name]['x-method']);
 
 describe.each(messages)("the codec, against Ajv and the SDK's schema of %s", (name) => {

@@ -70,7 +70,11 @@ export async function answer(
     }
     return;
   }
-  steps.answered?.(result);
+  try {
+    steps.answered?.(result);
+  } catch (error) {
+    logFailure(`What follows the answer to ${method} failed`, error);
+  }
 }
 
 /** Whether the call has a session with something to save: closing has saved all there is. */

@@ -1,5 +1,6 @@
 // From version 1's shapes to version 2's. What goes in has passed version 1's schema, so it holds
-// no `null` except where that means "clear" in both versions.
+// no `null` except where that means "clear" in both versions. All of it must come out valid: a
+// held or a stored update has no sender left to fail.
 import { isAbsolutePath } from '../../protocol/absolute-path.js';
 import type {
   AvailableCommand,
@@ -43,6 +44,13 @@ export function toV2Update(update: SessionUpdate, messageId?: string): object | 
         _meta,
       };
     }
+    case 'compaction_summary_chunk':
+    case 'session_message_chunk':
+      return { ...update, content: toV2Block(update.content) };
+    case 'compaction_update':
+      return { ...update, summary: update.summary && update.summary.map(toV2Block) };
+    case 'session_message':
+      return { ...update, content: update.content && update.content.map(toV2Block) };
     case 'available_commands_update':
       return { ...update, availableCommands: update.availableCommands.map(toV2Command) };
     case 'config_option_update':
@@ -62,7 +70,9 @@ export function toV2Permission({ toolCall, ...request }: RequestPermissionReques
 /** A call starts as pending and never returns there (V2-37), so an update leaves that out. */
 function toV2ToolCall(call: ToolCallUpdate): object {
   const status = call.status === 'pending' ? undefined : call.status;
-  return { ...call, status, content: call.content?.map(toV2ToolContent) };
+  // Lines count from 1 here, and from anywhere in version 1.
+  const locations = call.locations?.map((place) => ({ ...place, line: place.line || undefined }));
+  return { ...call, status, locations, content: call.content?.map(toV2ToolContent) };
 }
 
 export function toV2Option({ id, ...option }: SessionConfigOption): object {
