@@ -21,6 +21,11 @@ export class SessionTable implements LeaseHolder {
     return false;
   }
 
+  /** Those that calls may name. */
+  *[Symbol.iterator](): Iterator<OpenSession> {
+    for (const { session } of this.open.values()) yield session;
+  }
+
   find(sessionId: string): SessionLease | undefined {
     return this.open.get(sessionId);
   }

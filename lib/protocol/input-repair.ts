@@ -3,7 +3,7 @@
 // is named where one of its versions is known to have sent the form; it may since have been fixed.
 import { isRecord } from '../rpc/message.js';
 import { AcpPeerError } from '../rpc/peer.error.js';
-import type { Implementation } from './types.js';
+import { hasDraftTerminalLogin } from './client-quirks.js';
 
 type Fields = Record<string, unknown>;
 
@@ -76,23 +76,12 @@ export function isMissingFile(error: unknown): boolean {
   );
 }
 
-/**
- * Whether an empty answer to `fs/read_text_file` may stand for a missing file. Zed opens a new
- * buffer for a path that does not exist, and answers with its text.
- */
-export function readsMissingAsEmpty(client: Implementation | undefined): boolean {
-  return client?.name.toLowerCase() === 'zed';
-}
-
 function repairInitialize(params: Fields): Fields {
   const repaired: Fields = { ...params, protocolVersion: repairVersion(params.protocolVersion) };
-  // JetBrains IDEs and the ACP registry's validator announce terminal login in `_meta`.
   const capabilities = params.clientCapabilities;
-  if (isRecord(capabilities) && isRecord(capabilities._meta)) {
-    if (capabilities._meta['terminal-auth'] === true) {
-      const auth = isRecord(capabilities.auth) ? capabilities.auth : {};
-      repaired.clientCapabilities = { ...capabilities, auth: { ...auth, terminal: true } };
-    }
+  if (isRecord(capabilities) && hasDraftTerminalLogin(capabilities)) {
+    const auth = isRecord(capabilities.auth) ? capabilities.auth : {};
+    repaired.clientCapabilities = { ...capabilities, auth: { ...auth, terminal: true } };
   }
   return repaired;
 }

@@ -210,13 +210,17 @@ export class OpenSession extends AcpSession implements JournalSubject {
     }
   }
 
+  reportCommands(): void {
+    const availableCommands = [...this.commands];
+    if (availableCommands.length === 0) return;
+    this.stream.send({ sessionUpdate: 'available_commands_update', availableCommands });
+  }
+
   /** The client has had its answer: sends what had to wait for it (V1-17). */
   announce(): void {
     this.isAnnounced = true;
-    const { title, commands, stream } = this;
-    if (commands.length > 0) {
-      stream.send({ sessionUpdate: 'available_commands_update', availableCommands: [...commands] });
-    }
+    const { title, stream } = this;
+    this.reportCommands();
     if (title !== undefined) stream.send({ sessionUpdate: 'session_info_update', title });
     stream.open(this.port);
     stream.endMessage();

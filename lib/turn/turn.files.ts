@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import type { ReadOptions } from '../context/workspace.js';
+import { readsMissingAsEmpty } from '../protocol/client-quirks.js';
 import { AcpError, AcpErrorCode } from '../protocol/errors.js';
-import { isMissingFile, readsMissingAsEmpty } from '../protocol/input-repair.js';
+import { isMissingFile } from '../protocol/input-repair.js';
 import type { ReadTextFileResponse } from '../protocol/types.js';
 import { excerpt } from '../rpc/json.js';
 import type { TurnClient } from './turn.client.js';

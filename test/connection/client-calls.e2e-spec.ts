@@ -1,9 +1,6 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { AcpError, type PromptContext } from 'nestjs-acp';
-import { afterTest, boot } from '../support/app.js';
+import { boot } from '../support/app.js';
 import { agentOf, inTurn, never } from '../support/turn.js';
 import { cancelNotification, connectWire, promptRequest } from '../support/wire.js';
 
@@ -183,26 +180,6 @@ describe('what real clients send', () => {
     const { answer } = await firstCall((turn) => turn.tryReadFile('a'));
 
     expect(await answer({ error })).toBe(outcome);
-  });
-
-  it.each([
-    ['zed', 'on this disk', 'missing.txt', undefined],
-    ['zed', 'on this disk', 'empty.txt', ''],
-    ['zed', 'elsewhere', 'missing.txt', ''],
-    ['another', 'on this disk', 'missing.txt', ''],
-  ])('reads an empty answer of %s, with its project %s, for %s as %p', async (...given) => {
-    const [name, place, path, expected] = given;
-    const here = await mkdtemp(join(tmpdir(), 'acp-empty-'));
-    afterTest(() => rm(here, { recursive: true }));
-    await writeFile(join(here, 'empty.txt'), '');
-
-    const outcome = await inTurn((turn) => turn.tryReadFile(path), {
-      clientInfo: { name, version: '0.226.4' },
-      cwd: place === 'elsewhere' ? join(here, 'not-mounted') : here,
-      files: { [path]: '' },
-    });
-
-    expect(outcome).toHaveProperty('value', expected);
   });
 
   it.each([

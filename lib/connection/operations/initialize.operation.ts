@@ -1,6 +1,7 @@
 import { deriveCapabilities, withMethodCapabilities } from '../../discovery/agent.capabilities.js';
 import { isTerminalMethod } from '../../protocol/auth-method.js';
-import type { InitializeRequest, InitializeResponse } from '../../protocol/types.js';
+import { hasDraftTerminalLogin, withDraftTerminalLogin } from '../../protocol/client-quirks.js';
+import type { AuthMethod, InitializeRequest, InitializeResponse } from '../../protocol/types.js';
 import { requireUnique } from '../../protocol/unique.js';
 import { v1Codec } from '../../protocol/v1.codec.js';
 import type { IncomingCall } from '../../rpc/incoming-call.js';
@@ -47,7 +48,7 @@ function describe(connection: Conversation, fields: Record<string, unknown>): In
     { agentInfo: { name, title, version }, authMethods },
     fields,
   ) as InitializeResponse;
-  const { protocolVersion, capabilities } = connection;
+  const { protocolVersion } = connection;
   const checked = v1Codec().writeResult<Required<InitializeResponse>>('initialize', {
     ...given,
     protocolVersion,
@@ -57,10 +58,16 @@ function describe(connection: Conversation, fields: Record<string, unknown>): In
   return {
     ...checked,
     agentCapabilities: withMethodCapabilities(checked.agentCapabilities, served),
-    authMethods: checked.authMethods.filter(
-      (one) => capabilities.terminalAuth || !isTerminalMethod(one),
-    ),
+    authMethods: usableBy(connection, checked.authMethods),
   };
+}
+
+function usableBy({ capabilities, remote }: Conversation, methods: AuthMethod[]): AuthMethod[] {
+  if (!capabilities.terminalAuth) return methods.filter((one) => !isTerminalMethod(one));
+  // A remote client cannot run this process's command, and is not to learn it.
+  if (remote || !hasDraftTerminalLogin({ _meta: capabilities.meta })) return methods;
+  const self = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
+  return methods.map((one) => withDraftTerminalLogin(one, self));
 }
 
 /** @param keepsTruth Whether what `base` affirms stays so, whatever `over` says. */

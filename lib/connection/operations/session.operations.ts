@@ -1,3 +1,4 @@
+import { needsCommandsAfterList } from '../../protocol/client-quirks.js';
 import { SessionNotFoundError } from '../../protocol/errors.js';
 import type {
   CloseSessionRequest,
@@ -52,6 +53,9 @@ export const listSessions: Operation<ListSessionsRequest> = (request, call) => {
   const { connection, params } = request;
   const { store, name } = connection.runtime;
   if (typeof params.cwd === 'string') requireAbsolute('cwd', params.cwd);
+  if (needsCommandsAfterList(connection.clientInfo)) {
+    for (const session of connection.sessions) session.reportCommands();
+  }
   return answer(request, call, async (handle) => {
     const scope = { agent: name, owner: connection.identity.owner };
     const page = store ? await listStored(store, scope, params) : { sessions: [] };
