@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { client, type NewSessionRequest, type SessionUpdate } from '@agentclientprotocol/sdk';
 import {
@@ -11,6 +13,7 @@ import { afterTest } from '../support/app.js';
 import { PostgreSQL, usePostgres } from '../support/postgres.js';
 import { fromRoot, sampleMain, temporaryDirectory } from '../support/process.js';
 import { describeWith, findProgram, freePort, startServer } from '../support/programs.js';
+import { INITIALIZE, post } from '../support/remote.js';
 import { messagesOf } from './notes.agent.js';
 
 const nginx = findProgram('nginx', ['/usr/sbin']);
@@ -60,6 +63,36 @@ async function connect(url: string, cookieStore = new MemoryAcpCookieStore()) {
   }
   return { agent, updates, note, closed: connection.closed };
 }
+
+describeWith({ nginx })("the cluster sample's nginx", () => {
+  it('finds the server that is up, at every step of a rolling restart', async () => {
+    const ports = await Promise.all([freePort(), freePort()]);
+    let draining: number | undefined;
+    const servers = ports.map((port) =>
+      createServer((_, response) => response.writeHead(port === draining ? 503 : 200).end()),
+    );
+    afterTest(() => servers.forEach((server) => server.close()));
+    const start = (n: number) => once(servers[n].listen(ports[n], '127.0.0.1'), 'listening');
+    await Promise.all([start(0), start(1)]);
+    const url = `http://${await startNginx(ports)}`;
+    const statuses: unknown[] = [];
+    async function knock() {
+      for (const cookie of ['', '', 'acp_server=a', 'acp_server=b']) {
+        statuses.push((await post(url, INITIALIZE, { cookie })).status);
+      }
+    }
+
+    for (const n of [0, 1]) {
+      draining = ports[n];
+      await knock();
+      await once(servers[n].close(), 'close');
+      await knock();
+      await start(n);
+    }
+
+    expect(statuses).toEqual(Array(16).fill(200));
+  });
+});
 
 describeWith({ PostgreSQL, nginx })('the cluster sample', () => {
   const postgres = usePostgres();
