@@ -4,10 +4,6 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { CompilerState, Extractor, ExtractorConfig } from '@microsoft/api-extractor';
 
-// Classes that the types may mention though no entry point exports them: the bases of exported
-// classes, and a type argument of one, to which no member leads.
-const HIDDEN_CLASSES = ['DatabaseSessionStore', 'SqliteConnection'];
-
 const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
 const entries = Object.entries(exports)
   .filter(([, entry]) => entry.import)
@@ -54,7 +50,7 @@ for (const entry of entries) {
 
 const reports = entries.map(({ name }) => readFileSync(join(temporary, `${name}.api.md`), 'utf8'));
 const classes = (pattern) => [...reports.join('').matchAll(pattern)].map(([, name]) => name);
-const known = [...HIDDEN_CLASSES, ...classes(/^export (?:abstract )?class (\w+)/gm)];
+const known = classes(/^export (?:abstract )?class (\w+)/gm);
 for (const name of new Set(classes(/^(?:abstract )?class (\w+)/gm))) {
   if (known.includes(name)) continue;
   process.exitCode = 1;

@@ -6,10 +6,14 @@ import {
   type StoredSession,
 } from '../session/session.store.js';
 import { cutoffOf } from '../session/timestamp.js';
+import { assertKnownOptions } from './store.options.js';
 
 /** The bounds of a {@link MemorySessionStore}. */
 export interface MemorySessionStoreOptions {
-  /** @defaultValue 1000 */
+  /**
+   * Of all agents and owners together, open or not.
+   * @defaultValue 1000
+   */
   readonly maxSessions?: number;
   /**
    * Of all records and logs together, counted in characters.
@@ -35,11 +39,11 @@ export class MemorySessionStore extends SessionStore {
   private readonly maxBytes: number;
   private bytes = 0;
 
-  constructor({
-    maxSessions = 1000,
-    maxBytes = 256 * 1024 * 1024,
-  }: MemorySessionStoreOptions = {}) {
+  /** @throws for an unknown option, or a bound below 1. */
+  constructor(options: MemorySessionStoreOptions = {}) {
     super();
+    assertKnownOptions(new.target.name, options, ['maxSessions', 'maxBytes']);
+    const { maxSessions = 1000, maxBytes = 256 * 1024 * 1024 } = options;
     for (const [name, value] of Object.entries({ maxSessions, maxBytes })) {
       if (!(value >= 1)) throw new RangeError(`MemorySessionStore's ${name} must be at least 1`);
     }
@@ -47,17 +51,20 @@ export class MemorySessionStore extends SessionStore {
     this.maxBytes = maxBytes;
   }
 
+  /** Adds a session unless its key is taken. Others may be forgotten to make room. */
   async create(session: StoredSession): Promise<boolean> {
     if (this.kept.has(nameOf(session))) return false;
     this.touch({ session: { ...session }, logs: new Map(), bytes: 0 }, sizeOf(session));
     return true;
   }
 
+  /** A copy of the record. Asking for it does not count as a use of the session. */
   async get(key: SessionKey): Promise<StoredSession | undefined> {
     const kept = this.kept.get(nameOf(key));
     return kept && { ...kept.session };
   }
 
+  /** Locks the session's holder out, and counts as a use. */
   async acquire(key: SessionKey): Promise<StoredSession | undefined> {
     const kept = this.kept.get(nameOf(key));
     if (!kept) return undefined;
@@ -66,6 +73,11 @@ export class MemorySessionStore extends SessionStore {
     return { ...kept.session };
   }
 
+  /**
+   * Saves under the session's fence.
+   *
+   * @throws RangeError if it alone would pass `maxBytes`.
+   */
   async write(session: StoredSession, { clear, put }: LogChanges): Promise<boolean> {
     const kept = this.kept.get(nameOf(session));
     const { cwd, updatedAt, fence, data } = session;
@@ -92,6 +104,7 @@ export class MemorySessionStore extends SessionStore {
     return true;
   }
 
+  /** A page of a log, which is empty if the session has been forgotten. */
   async read(key: SessionKey, log: string, from: number, limit: number): Promise<string[]> {
     return (
       this.kept
@@ -101,6 +114,7 @@ export class MemorySessionStore extends SessionStore {
     );
   }
 
+  /** A page of an owner's sessions, newest first. It looks at every session in the store. */
   async list({ agent, owner, cwd, after, limit }: SessionQuery): Promise<StoredSession[]> {
     return [...this.kept.values()]
       .map(({ session }) => session)
@@ -111,10 +125,12 @@ export class MemorySessionStore extends SessionStore {
       .map((session) => ({ ...session }));
   }
 
+  /** Frees the session's room, if it exists. */
   async delete(key: SessionKey): Promise<void> {
     this.forget(nameOf(key));
   }
 
+  /** Forgets the sessions that last changed before `date`, however recently they were used. */
   async prune(date: Date): Promise<number> {
     const cutoff = cutoffOf(date);
     const old = [...this.kept].filter(([, { session }]) => session.updatedAt < cutoff);

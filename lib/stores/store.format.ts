@@ -1,5 +1,6 @@
 /** What a database holds is not for this release to use. Nothing in it has been changed. */
 export class StoreFormatError extends Error {
+  /** For telling it apart where `instanceof` cannot, as across the package's two builds. */
   override readonly name = 'StoreFormatError';
 
   constructor(

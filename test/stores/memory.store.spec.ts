@@ -29,5 +29,6 @@ describe('MemorySessionStore', () => {
 
   it('names a bound that makes no sense', () => {
     expect(() => new MemorySessionStore({ maxSessions: NaN })).toThrow('maxSessions');
+    expect(() => new MemorySessionStore({ maxByte: 1 } as never)).toThrow('no option `maxByte`');
   });
 });

@@ -1,9 +1,14 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { jest } from '@jest/globals';
+import { Module } from '@nestjs/common';
+import { Test } from '@nestjs/testing';
+import { AcpModule, SessionStore } from 'nestjs-acp';
+import { MockAcpClient } from 'nestjs-acp/testing';
 import { PostgresSessionStore } from 'nestjs-acp/postgres';
 import pg from 'pg';
-import { afterTest, logs } from '../support/app.js';
+import { afterTest, deferred, logger, logs } from '../support/app.js';
 import { PostgreSQL, sql, usePostgres } from '../support/postgres.js';
 import { fromRoot } from '../support/process.js';
 import { describeWith, freePort } from '../support/programs.js';
@@ -89,6 +94,23 @@ describeWith({ PostgreSQL })('PostgresSessionStore', () => {
     expect(await storeAt(url.replace('test@', 'app@')).create(record('a'))).toBe(true);
   });
 
+  it('refuses to open where it could not write, and says what is missing', async () => {
+    const url = await holding(
+      'CREATE ROLE reader LOGIN; REVOKE CREATE ON SCHEMA public FROM public',
+    );
+    const asReader = () => storeAt(url.replace('test@', 'reader@')).open();
+    await expect(asReader()).rejects.toThrow('its role may not create the tables');
+
+    await storeAt(url).open();
+    await sql(url, 'GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA public TO reader');
+    await expect(asReader()).rejects.toThrow(
+      'the role reader lacks DELETE on public.acp_sessions, DELETE on public.acp_entries',
+    );
+
+    const readOnly = storeAt(`${url}?options=-c%20default_transaction_read_only%3Don`);
+    await expect(readOnly.open()).rejects.toThrow('it is read-only');
+  });
+
   it('refuses an encoding that cannot hold all text', async () => {
     const url = await server.database("TEMPLATE template0 ENCODING 'LATIN1'");
 
@@ -106,6 +128,41 @@ describeWith({ PostgreSQL })('PostgresSessionStore', () => {
 
     await store.close();
     expect((await pool.query('SELECT value FROM acp_entries')).rows).toEqual([{ value: '1' }]);
+  });
+
+  it('stores a running turn before the app ends its pool, set up as in the sessions guide', async () => {
+    const connectionString = await server.database();
+    const pool = new pg.Pool({ connectionString });
+    @Module({ providers: [{ provide: pg.Pool, useValue: pool }], exports: [pg.Pool] })
+    class DatabaseModule {
+      onApplicationShutdown = () => pool.end();
+    }
+    const started = deferred();
+    const agent = notesAgent({
+      async *wait({ signal }) {
+        yield 'working';
+        started.resolve();
+        await once(signal, 'abort');
+      },
+    });
+    const acp = AcpModule.forRootAsync({
+      imports: [DatabaseModule],
+      inject: [pg.Pool],
+      useFactory: (given) => ({ store: new PostgresSessionStore(given, { schema: 'agent' }) }),
+    });
+    const builder = Test.createTestingModule({ imports: [acp], providers: [agent] });
+    const app = await (await builder.setLogger(logger).compile()).init();
+    expect(await app.get(SessionStore).prune(new Date())).toBe(0);
+    const session = await (await MockAcpClient.connect(app)).newSession();
+    const turn = session.prompt('wait');
+    await started.promise;
+
+    await app.close();
+
+    expect([(await turn).stopReason, pool.ended]).toEqual(['cancelled', true]);
+    const later = await serve(agent, { store: storeAt(connectionString, { schema: 'agent' }) });
+    const { replayed } = await (await later()).loadSession(session.id);
+    expect(messagesOf(replayed)).toEqual(['wait', 'working']);
   });
 
   it('reads only the rows of a page, from an index, for a list', async () => {
@@ -151,7 +208,7 @@ describeWith({ PostgreSQL })('PostgresSessionStore', () => {
     ]) {
       await expect(call()).rejects.toMatchObject({ code: -32603 });
     }
-    expect(logs.join()).toContain('ECONNREFUSED');
+    expect(logs.join()).toContain('cannot use its database: connect ECONNREFUSED');
     await server.start();
 
     await session.prompt('back');
@@ -176,6 +233,14 @@ describe("PostgresSessionStore's arguments", () => {
     for (const database of [undefined, '', 'localhost', 'mysql://db', {}, new pg.Client()]) {
       expect(() => new PostgresSessionStore(database as string)).toThrow('a postgres:// URL');
     }
+  });
+
+  it('get a hint, and show no password, if the password breaks the URL', async () => {
+    const store = storeAt('postgres://app:hunter2#/@127.0.0.1/app');
+    const error = await store.open().catch((reason) => reason);
+
+    expect(error.message).toContain('Percent-encode');
+    expect(inspect(error, { depth: 9 })).not.toContain('hunter2');
   });
 
   it('show no password in an error or in the store', async () => {

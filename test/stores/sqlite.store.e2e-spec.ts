@@ -4,7 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import Database from 'libsql';
 import { SqliteSessionStore } from 'nestjs-acp/sqlite';
 import { afterTest } from '../support/app.js';
-import { fromRoot, temporaryDirectory } from '../support/process.js';
+import { fromRoot, spawnNode, temporaryDirectory } from '../support/process.js';
 import { expectVersion1 } from './fixtures/version-1.js';
 import { notesAgent, serve } from './notes.agent.js';
 import { entry, record, storeAt } from './stores.js';
@@ -145,11 +145,50 @@ describe('SqliteSessionStore', () => {
     expect([bytes.includes('servers: 2'), bytes.includes('hunter2')]).toEqual([true, false]);
   });
 
+  it('refuses to open what it may not write, names that, and leaves nothing beside it', async () => {
+    // Root may write anything, so the process gives that up once the driver is loaded.
+    const script = `
+      import fs from 'node:fs';
+      import { SqliteSessionStore } from 'nestjs-acp/sqlite';
+      const folder = process.argv[1];
+      await new SqliteSessionStore(folder + '/first.db').open();
+      fs.chmodSync(folder, 0o777);
+      const bytes = fs.readFileSync('test/stores/fixtures/version-1.sqlite');
+      if (process.getuid() === 0) process.setuid('nobody');
+      for (const [name, locked, mode] of [['a', 's.db', 0o400], ['b', 's.db-shm', 0], ['c', '', 0o500]]) {
+        const at = (file) => folder + '/' + name + '/' + file;
+        fs.mkdirSync(at(''));
+        fs.writeFileSync(at('s.db'), bytes);
+        if (locked) fs.appendFileSync(at(locked), '');
+        fs.chmodSync(at(locked), mode);
+        await new SqliteSessionStore(at('s.db')).open().catch((error) => console.error(error.message));
+        fs.chmodSync(at(''), 0o700);
+      }`;
+    const folder = temporaryDirectory();
+    const args = ['--input-type=module', '-e', script, folder];
+    const { stderr } = await spawnNode(args, { cwd: fromRoot('') }).exited;
+
+    expect(stderr.trim().split('\n')).toEqual(
+      ['a/s.db', 'b/s.db-shm', 'c'].map((path) =>
+        expect.stringContaining(`may not read and write ${folder}/${path} (EACCES)`),
+      ),
+    );
+    expect(readdirSync(join(folder, 'a'))).toEqual(['s.db']);
+  });
+
   it('names a path that is no file', async () => {
     const folder = temporaryDirectory();
 
     await expect(open(folder).open()).rejects.toThrow(`${folder} cannot be opened: it is not a`);
-    for (const path of [undefined, ' ', ':memory:', 'file:a.db', 'libsql://db.invalid']) {
+    for (const path of [
+      undefined,
+      ' ',
+      ':memory:',
+      'file:a.db',
+      'libsql://db.invalid',
+      '~',
+      'data/',
+    ]) {
       expect(() => new SqliteSessionStore(path as string)).toThrow('the path of a file');
     }
   });

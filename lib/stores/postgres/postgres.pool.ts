@@ -1,20 +1,17 @@
 import { Logger } from '@nestjs/common';
 import { loadPeer } from '../../peers/optional-peer.js';
 
-/** Something that runs SQL. */
-export interface Queryable {
-  query(sql: string, values?: unknown[]): Promise<{ rows: unknown[]; rowCount: number | null }>;
-}
-
 /** What the store needs of a `Pool` from `pg`. Saying so here spares apps `@types/pg`. */
-export interface PostgresPool extends Queryable {
-  connect(): Promise<
-    Queryable & {
-      release(destroy?: boolean): void;
-      on(event: 'error', listener: () => void): unknown;
-      off(event: 'error', listener: () => void): unknown;
-    }
-  >;
+export interface PostgresPool {
+  /** Runs one statement on any connection. Every call of the store is one of these. */
+  query(sql: string, values?: unknown[]): Promise<{ rows: unknown[]; rowCount: number | null }>;
+  /** Lends a connection, on which the store checks and migrates its tables when it opens. */
+  connect(): Promise<{
+    query: PostgresPool['query'];
+    release(destroy?: boolean): void;
+    on(event: 'error', listener: () => void): unknown;
+    off(event: 'error', listener: () => void): unknown;
+  }>;
 }
 
 /** A pool, with the way to end it if it is the store's own. */

@@ -1,8 +1,9 @@
 import { pendingMigrations, StoreFormatError } from '../store.format.js';
-import type { PostgresPool, Queryable } from './postgres.pool.js';
+import type { PostgresPool } from './postgres.pool.js';
 
 /** "NACP": the advisory lock under which one process at a time migrates. */
 const LOCK = 0x4e414350;
+const INSUFFICIENT_PRIVILEGE = '42501';
 const TABLES = ['acp_format', 'acp_sessions', 'acp_entries'];
 
 /** The nth takes a schema, given quoted, to format n. One that has been released never changes. */
@@ -35,6 +36,8 @@ const MIGRATIONS = [
     );`,
 ];
 
+type Queryable = Pick<PostgresPool, 'query'>;
+
 interface Survey {
   /** The schema's name, quoted. */
   readonly schema: string;
@@ -55,7 +58,8 @@ export async function migrate(pool: PostgresPool, name: string | undefined): Pro
   client.on('error', ignore);
   try {
     const { schema, pending } = await inspect(client, name);
-    if (pending.length > 0) await applyMigrations(client, name);
+    if (pending.length > 0) await applyMigrations(client, name).catch(explainDenial);
+    await assertWritable(client, schema);
     client.release();
     client.off('error', ignore);
     return schema;
@@ -72,6 +76,29 @@ async function applyMigrations(client: Queryable, name: string | undefined): Pro
   if (!exists) await client.query(`CREATE SCHEMA ${schema}`);
   for (const migration of pending) await client.query(migration(schema));
   await client.query(`UPDATE ${schema}.acp_format SET version = ${MIGRATIONS.length}; COMMIT`);
+}
+
+function explainDenial(cause: NodeJS.ErrnoException): never {
+  if (cause.code !== INSUFFICIENT_PRIVILEGE) throw cause;
+  throw new Error(
+    `its role may not create the tables (${cause.message}). Grant it CREATE, or open the store ` +
+      'once under a role that has it',
+    { cause },
+  );
+}
+
+/** Or the app would boot, pass its health checks, and fail every session. */
+async function assertWritable(client: Queryable, schema: string): Promise<void> {
+  const { rows } = await client.query(
+    `SELECT current_user AS role, current_setting('transaction_read_only')::boolean AS read_only,
+       (SELECT string_agg(privilege || ' on ' || name, ', ')
+        FROM unnest($1::text[]) AS name, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) AS privilege
+        WHERE NOT has_table_privilege(name, privilege)) AS lacks`,
+    [[`${schema}.acp_sessions`, `${schema}.acp_entries`]],
+  );
+  const found = rows[0] as { role: string; read_only: boolean; lacks: string | null };
+  if (found.read_only) throw new Error('it is read-only, as a replica is. Connect to the primary');
+  if (found.lacks) throw new Error(`the role ${found.role} lacks ${found.lacks}`);
 }
 
 async function inspect(client: Queryable, name: string | undefined): Promise<Survey> {

@@ -1,29 +1,40 @@
 import { createHash } from 'node:crypto';
-import type {
-  LogChanges,
-  SessionKey,
-  SessionQuery,
-  StoredSession,
+import type { OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
+import {
+  SessionStore,
+  type LogChanges,
+  type SessionKey,
+  type SessionQuery,
+  type StoredSession,
 } from '../../session/session.store.js';
-import { DatabaseSessionStore, type PruneOptions } from '../database.store.js';
-import { StoreFormatError } from '../store.format.js';
+import { StoreLifecycle } from '../store.lifecycle.js';
+import { assertKnownOptions } from '../store.options.js';
 import { escapeText, toSession, type SessionRow } from '../stored.text.js';
+import { explain } from './postgres.error.js';
 import { openPool, type PoolHandle, type PostgresPool } from './postgres.pool.js';
 import { migrate } from './postgres.schema.js';
 import { statementsFor, type Statements } from './postgres.statements.js';
 
 /** The options of a {@link PostgresSessionStore}. */
-export interface PostgresSessionStoreOptions extends PruneOptions {
+export interface PostgresSessionStoreOptions {
   /**
    * Where the tables are. It is created if it is missing.
    * @defaultValue the first schema of the connection's `search_path`
    */
   readonly schema?: string;
+  /**
+   * Removes sessions that have not changed for this long, which is at least 1000: on connecting,
+   * and then every hour, or every `pruneAfterMs` if that is shorter.
+   * @defaultValue none; sessions are kept until they are deleted
+   */
+  readonly pruneAfterMs?: number;
 }
 
 interface Database extends PoolHandle {
   readonly sql: Statements;
 }
+
+type Result = ReturnType<PostgresPool['query']>;
 
 /** PostgreSQL silently cuts a longer name short. */
 const MAX_NAME_BYTES = 63;
@@ -35,24 +46,63 @@ const MAX_NAME_BYTES = 63;
  * @example
  * AcpModule.forRoot({ store: new PostgresSessionStore('postgres://localhost/app') });
  */
-export class PostgresSessionStore extends DatabaseSessionStore<Database> {
-  /** Hidden from inspection, since a URL may hold a password. */
-  readonly #database: string | PostgresPool;
-  private readonly schema?: string;
+export class PostgresSessionStore
+  extends SessionStore
+  implements OnModuleInit, OnApplicationShutdown
+{
+  private readonly lifecycle: StoreLifecycle<Database>;
 
-  /** @param database A `postgres://` URL; or the app's `Pool`, which the store never ends. */
+  /**
+   * @param database A `postgres://` URL; or the app's `Pool`, which the store never ends.
+   * @throws TypeError for anything else, or an unknown option.
+   */
   constructor(database: string | PostgresPool, options: PostgresSessionStoreOptions = {}) {
-    super(options, ['schema']);
-    this.#database = typeof database === 'string' ? database.trim() : database;
-    if (!isDatabase(this.#database)) {
+    super();
+    const { name } = new.target;
+    assertKnownOptions(name, options, ['schema', 'pruneAfterMs']);
+    // In no field, where inspecting the store would show a URL's password.
+    const target = typeof database === 'string' ? database.trim() : database;
+    if (!isDatabase(target)) {
       throw new TypeError('PostgresSessionStore takes a postgres:// URL, or a Pool from pg');
     }
-    const schema = (this.schema = options.schema?.trim());
+    const schema = options.schema?.trim();
     if (schema === '' || Buffer.byteLength(schema ?? '') > MAX_NAME_BYTES) {
       throw new RangeError(`PostgresSessionStore's schema must have 1 to ${MAX_NAME_BYTES} bytes`);
     }
+    this.lifecycle = new StoreLifecycle(name, options.pruneAfterMs, {
+      connect: () => connect(target, schema),
+      disconnect: (db) => db.end(),
+      removeOlder: async (db, cutoff, limit) =>
+        (await run(db, 'prune', [cutoff, limit])).rowCount ?? 0,
+      prune: (date) => this.prune(date),
+    });
   }
 
+  /**
+   * Connects, and creates or migrates the tables. Without this call, the first use does it.
+   *
+   * @throws StoreFormatError if the data is corrupt, foreign or from a later release.
+   */
+  open(): Promise<void> {
+    return this.lifecycle.open();
+  }
+
+  /** Waits for the calls under way, and disconnects. Later calls fail, until it is opened again. */
+  close(): Promise<void> {
+    return this.lifecycle.close();
+  }
+
+  /** Opens the store, so that a database that cannot be used fails the boot. */
+  onModuleInit(): Promise<void> {
+    return this.open();
+  }
+
+  /** Closes the store in Nest's last hook: sessions are closed and written in the earlier ones. */
+  onApplicationShutdown(): Promise<void> {
+    return this.close();
+  }
+
+  /** Adds a session unless its key is taken. Of servers that race for a key, one wins. */
   async create(session: StoredSession): Promise<boolean> {
     const { agent, id, owner, cwd, updatedAt, fence, data } = session;
     const hashes = [hash(agent, id), hash(agent, owner), hash(agent, owner, cwd)];
@@ -60,14 +110,17 @@ export class PostgresSessionStore extends DatabaseSessionStore<Database> {
     return (await this.query('create', ...hashes, ...texts, updatedAt, fence, data)).rowCount === 1;
   }
 
+  /** The record as last committed by any server. */
   async get({ agent, id }: SessionKey): Promise<StoredSession | undefined> {
     return (await this.sessions('get', hash(agent, id))).at(0);
   }
 
+  /** Locks the session's holder out, on whichever server that is. */
   async acquire({ agent, id }: SessionKey): Promise<StoredSession | undefined> {
     return (await this.sessions('acquire', hash(agent, id))).at(0);
   }
 
+  /** Saves the record and its logs in one statement, or returns `false` if it is fenced. */
   async write(session: StoredSession, { clear, put }: LogChanges): Promise<boolean> {
     const { agent, id, owner, cwd, updatedAt, fence, data } = session;
     const { rowCount } = await this.query(
@@ -81,11 +134,13 @@ export class PostgresSessionStore extends DatabaseSessionStore<Database> {
     return rowCount === 1;
   }
 
+  /** A page of a log, which is empty for an unknown session. */
   async read(key: SessionKey, log: string, from: number, limit: number): Promise<string[]> {
     const { rows } = await this.query('read', hash(key.agent, key.id), log, from, limit);
     return (rows as { value: string }[]).map(({ value }) => value);
   }
 
+  /** A page of an owner's sessions, newest first, from an index. */
   list({ agent, owner, cwd, after, limit }: SessionQuery): Promise<StoredSession[]> {
     const start = after ? [after.updatedAt, hash(agent, after.id)] : [2 ** 53, Buffer.of()];
     return cwd === undefined
@@ -93,42 +148,40 @@ export class PostgresSessionStore extends DatabaseSessionStore<Database> {
       : this.sessions('listIn', hash(agent, owner, cwd), ...start, limit);
   }
 
+  /** Removes the session and its logs, if it exists. */
   async delete({ agent, id }: SessionKey): Promise<void> {
     await this.query('delete', hash(agent, id));
   }
 
-  /** @internal */
-  protected async connect(): Promise<Database> {
-    const handle = await openPool(this.#database);
-    try {
-      return { ...handle, sql: statementsFor(await migrate(handle.pool, this.schema)) };
-    } catch (cause) {
-      await handle.end();
-      if (cause instanceof StoreFormatError) throw cause;
-      // A host with several addresses that all refuse gives an error with a code and no message.
-      const { message, code } = cause as NodeJS.ErrnoException;
-      throw new Error(`PostgresSessionStore cannot use its database: ${message || code}`, {
-        cause,
-      });
-    }
+  /** Removes what last changed before `date`, in batches. It skips a session that is locked. */
+  prune(date: Date): Promise<number> {
+    return this.lifecycle.prune(date);
   }
 
-  /** @internal */
-  protected disconnect(database: Database): Promise<void> {
-    return database.end();
-  }
-
-  /** @internal */
-  protected async removeOlder(db: Database, cutoff: number, limit: number): Promise<number> {
-    return (await db.pool.query(db.sql.prune, [cutoff, limit])).rowCount ?? 0;
-  }
-
-  private query(name: keyof Statements, ...values: unknown[]): ReturnType<PostgresPool['query']> {
-    return this.use(({ pool, sql }) => pool.query(sql[name], values));
+  private query(name: keyof Statements, ...values: unknown[]): Result {
+    return this.lifecycle.use((db) => run(db, name, values));
   }
 
   private async sessions(name: keyof Statements, ...values: unknown[]): Promise<StoredSession[]> {
     return ((await this.query(name, ...values)).rows as SessionRow[]).map(toSession);
+  }
+}
+
+async function connect(target: string | PostgresPool, schema?: string): Promise<Database> {
+  const handle = await openPool(target);
+  try {
+    return { ...handle, sql: statementsFor(await migrate(handle.pool, schema)) };
+  } catch (cause) {
+    await handle.end();
+    throw explain(cause);
+  }
+}
+
+async function run({ pool, sql }: Database, name: keyof Statements, values: unknown[]): Result {
+  try {
+    return await pool.query(sql[name], values);
+  } catch (cause) {
+    throw explain(cause);
   }
 }
 

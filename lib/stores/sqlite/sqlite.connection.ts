@@ -1,4 +1,12 @@
-import { closeSync, mkdirSync, openSync, statSync } from 'node:fs';
+import {
+  accessSync,
+  closeSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  openSync,
+  statSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import type Libsql from 'libsql';
@@ -29,6 +37,7 @@ export class SqliteConnection {
     const place = `The SQLite file ${file}`;
     try {
       createPrivately(file);
+      assertWritable(file);
       return new SqliteConnection(new driver.default(file), place);
     } catch (cause) {
       throw new Error(`${place} cannot be opened: ${(cause as Error).message}`, { cause });
@@ -125,6 +134,26 @@ export class SqliteConnection {
 /** SQLite's primary result code. */
 function codeOf(error: unknown): number {
   return ((error as { rawCode?: number }).rawCode ?? 0) & 0xff;
+}
+
+/**
+ * SQLite would open a read-only file and fail at the first write. It would also leave read-only
+ * files beside it, which go on failing writes after the database's own mode has been mended.
+ */
+function assertWritable(file: string): void {
+  const beside = ['-wal', '-shm'].map((end) =>
+    existsSync(file + end) ? file + end : dirname(file),
+  );
+  for (const path of [file, ...beside]) {
+    try {
+      accessSync(path, constants.R_OK | constants.W_OK);
+    } catch (cause) {
+      const { code } = cause as NodeJS.ErrnoException;
+      // Another process removes the files beside the database when it closes.
+      if (code === 'ENOENT') continue;
+      throw new Error(`this process may not read and write ${path} (${code})`, { cause });
+    }
+  }
 }
 
 /** SQLite gives the files beside a database the mode of the database. */

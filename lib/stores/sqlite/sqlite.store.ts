@@ -1,24 +1,33 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
-import type {
-  LogChanges,
-  SessionKey,
-  SessionQuery,
-  StoredSession,
+import type { OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
+import {
+  SessionStore,
+  type LogChanges,
+  type SessionKey,
+  type SessionQuery,
+  type StoredSession,
 } from '../../session/session.store.js';
-import { DatabaseSessionStore, type PruneOptions } from '../database.store.js';
+import { StoreLifecycle } from '../store.lifecycle.js';
+import { assertKnownOptions } from '../store.options.js';
 import { escapeText, SESSION_COLUMNS, toSession, type SessionRow } from '../stored.text.js';
 import { SqliteConnection } from './sqlite.connection.js';
 import { migrate } from './sqlite.schema.js';
 
 /** The options of a {@link SqliteSessionStore}. */
-export interface SqliteSessionStoreOptions extends PruneOptions {
+export interface SqliteSessionStoreOptions {
   /**
    * Waits for the disk at every write. Without it, what was written survives the death of the
    * process, but the last moments before a power cut may be lost.
    * @defaultValue false
    */
   readonly fsync?: boolean;
+  /**
+   * Removes sessions that have not changed for this long, which is at least 1000: on connecting,
+   * and then every hour, or every `pruneAfterMs` if that is shorter.
+   * @defaultValue none; sessions are kept until they are deleted
+   */
+  readonly pruneAfterMs?: number;
 }
 
 const BY_KEY = 'agent = ? AND id = ?';
@@ -53,33 +62,67 @@ const SQL = {
  * @example
  * AcpModule.forRoot({ store: new SqliteSessionStore('~/.my-agent/sessions.db') });
  */
-export class SqliteSessionStore extends DatabaseSessionStore<SqliteConnection> {
-  private readonly file: string;
-  private readonly fsync: boolean;
+export class SqliteSessionStore
+  extends SessionStore
+  implements OnModuleInit, OnApplicationShutdown
+{
+  private readonly lifecycle: StoreLifecycle<SqliteConnection>;
 
-  /** @param file Made if missing, with its folders, for its owner only. `~/` is the home folder. */
+  /**
+   * @param file Made if missing, with its folders, for its owner only. `~/` is the home folder.
+   * @throws TypeError for a URL, a folder's path or an unknown option.
+   */
   constructor(file: string, options: SqliteSessionStoreOptions = {}) {
-    super(options, ['fsync']);
-    const path = typeof file === 'string' ? file.trim() : '';
-    if (path === '' || path === ':memory:' || /^(file:|[a-z][a-z\d+]+:\/\/)/i.test(path)) {
-      throw new TypeError(
-        'SqliteSessionStore takes the path of a file, not a URL. For no file, use MemorySessionStore.',
-      );
-    }
-    this.file = /^~[\\/]/.test(path) ? resolve(homedir(), path.slice(2)) : resolve(path);
-    this.fsync = options.fsync ?? false;
+    super();
+    const { name } = new.target;
+    assertKnownOptions(name, options, ['fsync', 'pruneAfterMs']);
+    const path = absolutePathOf(file);
+    const { fsync = false, pruneAfterMs } = options;
+    this.lifecycle = new StoreLifecycle(name, pruneAfterMs, {
+      connect: () => connect(path, fsync),
+      disconnect,
+      removeOlder: (db, cutoff, limit) => db.write(() => db.run(SQL.prune, cutoff, limit)),
+      prune: (date) => this.prune(date),
+    });
   }
 
+  /**
+   * Opens the file, and creates or migrates its tables. Without this call, the first use does it.
+   *
+   * @throws StoreFormatError if the data is corrupt, foreign or from a later release.
+   */
+  open(): Promise<void> {
+    return this.lifecycle.open();
+  }
+
+  /** Waits for the calls under way, and disconnects. Later calls fail, until it is opened again. */
+  close(): Promise<void> {
+    return this.lifecycle.close();
+  }
+
+  /** Opens the store, so that a database that cannot be used fails the boot. */
+  onModuleInit(): Promise<void> {
+    return this.open();
+  }
+
+  /** Closes the store in Nest's last hook: sessions are closed and written in the earlier ones. */
+  onApplicationShutdown(): Promise<void> {
+    return this.close();
+  }
+
+  /** Adds a session unless its key is taken. Like every write, it waits up to 10 s for the lock. */
   create(session: StoredSession): Promise<boolean> {
     const { agent, id, owner, cwd, updatedAt, fence, data } = session;
     const texts = [agent, id, owner, cwd].map(escapeText);
     return this.writing((db) => db.run(SQL.create, ...texts, updatedAt, fence, data) > 0);
   }
 
+  /** The record as last committed by any process. A writer does not hold it up. */
   get(key: SessionKey): Promise<StoredSession | undefined> {
     return this.reading((db) => find(db, key));
   }
 
+  /** Locks the session's holder out, in whichever process that is. */
   acquire(key: SessionKey): Promise<StoredSession | undefined> {
     return this.writing((db) => {
       db.run(SQL.acquire, ...valuesOf(key));
@@ -87,6 +130,7 @@ export class SqliteSessionStore extends DatabaseSessionStore<SqliteConnection> {
     });
   }
 
+  /** Saves the record and its logs in one transaction, or returns `false` if it is fenced. */
   write(session: StoredSession, { clear, put }: LogChanges): Promise<boolean> {
     const { cwd, updatedAt, fence, data } = session;
     return this.writing((db) => {
@@ -99,6 +143,7 @@ export class SqliteSessionStore extends DatabaseSessionStore<SqliteConnection> {
     });
   }
 
+  /** A page of a log, which is empty for an unknown session. */
   read(key: SessionKey, log: string, from: number, limit: number): Promise<string[]> {
     return this.reading((db) =>
       db
@@ -107,6 +152,7 @@ export class SqliteSessionStore extends DatabaseSessionStore<SqliteConnection> {
     );
   }
 
+  /** A page of an owner's sessions, newest first, from an index. */
   list({ agent, owner, cwd, after, limit }: SessionQuery): Promise<StoredSession[]> {
     const scope = (cwd === undefined ? [agent, owner] : [agent, owner, cwd]).map(escapeText);
     const start = after ? [after.updatedAt, escapeText(after.id)] : [2 ** 53, ''];
@@ -114,47 +160,60 @@ export class SqliteSessionStore extends DatabaseSessionStore<SqliteConnection> {
     return this.reading((db) => db.all<SessionRow>(sql, ...scope, ...start, limit).map(toSession));
   }
 
+  /** Removes the session and its logs. SQLite reuses their space; the file does not shrink. */
   async delete(key: SessionKey): Promise<void> {
     await this.writing((db) => db.run(SQL.delete, ...valuesOf(key)));
   }
 
-  /** @internal */
-  protected async connect(): Promise<SqliteConnection> {
-    const db = await SqliteConnection.open(this.file);
-    try {
-      await migrate(db, this.file);
-      db.exec(`PRAGMA synchronous = ${this.fsync ? 'FULL' : 'NORMAL'}`);
-      return db;
-    } catch (error) {
-      db.close();
-      throw error;
-    }
-  }
-
-  /** @internal */
-  protected async disconnect(db: SqliteConnection): Promise<void> {
-    try {
-      // The driver lets go of the file only when its statements are collected, which may be never.
-      // This leaves everything in the main file all the same, unless another process is using it.
-      await db.read(() => db.exec('PRAGMA wal_checkpoint(TRUNCATE)'));
-    } catch {
-      // Nothing is lost: the write-ahead log is read at the next start.
-    }
-    db.close();
-  }
-
-  /** @internal */
-  protected removeOlder(db: SqliteConnection, cutoff: number, limit: number): Promise<number> {
-    return db.write(() => db.run(SQL.prune, cutoff, limit));
+  /** Removes what last changed before `date`, in batches, so that other writers get their turn. */
+  prune(date: Date): Promise<number> {
+    return this.lifecycle.prune(date);
   }
 
   private reading<T>(work: (db: SqliteConnection) => T): Promise<T> {
-    return this.use((db) => db.read(() => work(db)));
+    return this.lifecycle.use((db) => db.read(() => work(db)));
   }
 
   private writing<T>(work: (db: SqliteConnection) => T): Promise<T> {
-    return this.use((db) => db.write(() => work(db)));
+    return this.lifecycle.use((db) => db.write(() => work(db)));
   }
+}
+
+function absolutePathOf(file: unknown): string {
+  const path = typeof file === 'string' ? file.trim() : '';
+  if (path === '' || path === ':memory:' || /^(file:|[a-z][a-z\d+]+:\/\/)/i.test(path)) {
+    throw new TypeError(
+      'SqliteSessionStore takes the path of a file, not a URL. For no file, use MemorySessionStore.',
+    );
+  }
+  // Resolved, such a path would become a file with the folder's name.
+  if (/^~$|[\\/]$/.test(path)) {
+    throw new TypeError(`SqliteSessionStore takes the path of a file, and ${path} is a folder's.`);
+  }
+  return /^~[\\/]/.test(path) ? resolve(homedir(), path.slice(2)) : resolve(path);
+}
+
+async function connect(file: string, fsync: boolean): Promise<SqliteConnection> {
+  const db = await SqliteConnection.open(file);
+  try {
+    await migrate(db, file);
+    db.exec(`PRAGMA synchronous = ${fsync ? 'FULL' : 'NORMAL'}`);
+    return db;
+  } catch (error) {
+    db.close();
+    throw error;
+  }
+}
+
+async function disconnect(db: SqliteConnection): Promise<void> {
+  try {
+    // The driver lets go of the file only when its statements are collected, which may be never.
+    // This leaves everything in the main file all the same, unless another process is using it.
+    await db.read(() => db.exec('PRAGMA wal_checkpoint(TRUNCATE)'));
+  } catch {
+    // Nothing is lost: the write-ahead log is read at the next start.
+  }
+  db.close();
 }
 
 function valuesOf({ agent, id }: SessionKey): [string, string] {
