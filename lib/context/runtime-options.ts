@@ -30,6 +30,11 @@ export interface HttpOptions {
    */
   maxConnections: number;
   /**
+   * Past this many connections of one `request.user` to this process, a new one gets 429.
+   * @defaultValue none
+   */
+  maxConnectionsPerUser: number | undefined;
+  /**
    * How long a connection may stay uninitialized.
    * @defaultValue 30 s
    */

@@ -2,12 +2,13 @@ import {
   All,
   Controller,
   Inject,
+  Optional,
   Req,
   Res,
   type ControllerOptions,
-  type OnModuleDestroy,
   type Type,
 } from '@nestjs/common';
+import { AcpDefinitionError } from '../discovery/definition.error.js';
 import { CONTROLLER_METADATA, FastifyHost, type ControllerMetadata } from './fastify.host.js';
 import type { FastifyReply, FastifyRequest } from './fastify.types.js';
 import { ROUTE_CONFIG_METADATA } from './route.config.js';
@@ -15,9 +16,16 @@ import { ROUTE_CONFIG_METADATA } from './route.config.js';
 const HOST = 'acpHost';
 const HANDLER = 'serveAcp';
 
+interface Instance {
+  readonly [HOST]?: FastifyHost;
+}
+
 /** Where an agent is served. */
 export interface AcpControllerOptions extends Pick<ControllerOptions, 'version' | 'host'> {
-  /** @defaultValue `'acp'` */
+  /**
+   * The route of both transports, under the app's prefix.
+   * @defaultValue `'acp'`
+   */
   readonly path?: string;
   /** Needed only if the app has several agents. */
   readonly agent?: Type;
@@ -52,12 +60,8 @@ export function AcpController(pathOrOptions: string | AcpControllerOptions = {})
     : pathOrOptions;
 
   return (controller) => {
-    function serveAcp(
-      this: { [HOST]: FastifyHost },
-      request: FastifyRequest,
-      reply: FastifyReply,
-    ): void {
-      this[HOST].handle(controller, request, reply);
+    function serveAcp(this: Instance, request: FastifyRequest, reply: FastifyReply): void {
+      hostOf(this).handle(controller, request, reply);
     }
     const prototype = controller.prototype as object;
     const descriptor = { value: serveAcp, writable: true, configurable: true };
@@ -69,21 +73,32 @@ export function AcpController(pathOrOptions: string | AcpControllerOptions = {})
     // One route for all verbs, so that the wrong one gets 405 rather than 404.
     All()(prototype, HANDLER, descriptor);
     Inject(FastifyHost)(prototype, HOST);
-    drainOnDestroy(prototype);
+    // Nest's own error for a missing provider would name a class that no user can import.
+    Optional()(prototype, HOST);
+    before(prototype, 'onModuleInit', hostOf);
+    // Nest destroys a global module, as ours is, last. The controller's module goes before those
+    // that it imports, so from there a turn that is ending still has its database.
+    before(prototype, 'onModuleDestroy', (instance) => instance[HOST]?.onModuleDestroy());
     Controller({ path, ...routing })(controller);
     const metadata: ControllerMetadata = { controller, agent };
     Reflect.defineMetadata(CONTROLLER_METADATA, metadata, controller);
   };
 }
 
-/**
- * Nest destroys a global module, as ours is, last. The controller's module goes before those that
- * it imports, so from there a turn that is ending still has its database.
- */
-function drainOnDestroy(prototype: Partial<OnModuleDestroy>): void {
-  const own = Reflect.get(prototype, 'onModuleDestroy') as (() => unknown) | undefined;
-  prototype.onModuleDestroy = async function (this: { [HOST]: FastifyHost }): Promise<void> {
-    await this[HOST].onModuleDestroy();
+function hostOf(instance: Instance): FastifyHost {
+  const host = instance[HOST];
+  if (host) return host;
+  throw new AcpDefinitionError(
+    `${instance.constructor.name} is an @AcpController(), which needs AcpModule. Add ` +
+      "AcpModule.forRoot() to the root module's `imports`.",
+  );
+}
+
+/** Gives a class a lifecycle hook, which runs ahead of any that it has itself. */
+function before(prototype: object, name: string, hook: (instance: Instance) => unknown): void {
+  const own = Reflect.get(prototype, name) as (() => unknown) | undefined;
+  Reflect.set(prototype, name, async function (this: Instance): Promise<void> {
+    await hook(this);
     await own?.call(this);
-  };
+  });
 }

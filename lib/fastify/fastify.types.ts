@@ -24,13 +24,13 @@ export interface FastifyReply {
 }
 
 type Done = (error?: Error | null) => void;
-export type PreParsingHook = (
+type PreParsingHook = (
   request: FastifyRequest,
   reply: FastifyReply,
   body: Readable,
   done: Done,
 ) => void;
-export type RequestHook = (request: FastifyRequest, reply: FastifyReply, done: Done) => void;
+type RequestHook = (request: FastifyRequest, reply: FastifyReply, done: Done) => void;
 
 export interface FastifyRoute {
   readonly url: string;

@@ -25,7 +25,7 @@ const STORE_METHODS = ['create', 'get', 'acquire', 'write', 'read', 'list', 'del
 
 const isFunction = (value: unknown): boolean => typeof value === 'function';
 const flag: Rule<boolean> = [false, (value) => typeof value === 'boolean', 'true or false'];
-const count = (fallback: number): Rule<number> => [
+const count = <T extends number | undefined>(fallback: T): Rule<T> => [
   fallback,
   (value) => Number.isSafeInteger(value) && (value as number) > 0,
   'a positive integer',
@@ -52,6 +52,7 @@ const HTTP_RULES: Rules<HttpOptions> = {
   maxMessageBytes: count(16 * MIB),
   maxBufferedBytes: count(16 * MIB),
   maxConnections: count(10_000),
+  maxConnectionsPerUser: count(undefined),
   initTimeoutMs: duration(30_000),
   idleTimeoutMs: duration(30 * 60_000),
   keepAliveMs: duration(15_000),

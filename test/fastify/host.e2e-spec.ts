@@ -203,6 +203,15 @@ describe('the app', () => {
     );
   });
 
+  it('does not boot without AcpModule, and says what to do', async () => {
+    @Module({ controllers: [OpenController], providers: [RemoteAgent] })
+    class ForgetfulModule {}
+    const options = { logger: false as const, abortOnError: false };
+    const app = await NestFactory.create(ForgetfulModule, new FastifyAdapter(), options);
+
+    await expect(app.init()).rejects.toThrow(/OpenController .* Add AcpModule.forRoot\(\)/);
+  });
+
   it('serves the same module with no HTTP server', async () => {
     const client = await MockAcpClient.connect(
       await boot(RemoteAgent, {}, { controllers: [OpenController] }),

@@ -22,7 +22,7 @@ import {
   SocketPeer,
 } from '../support/remote.js';
 import { promptRequest } from '../support/wire.js';
-import { serve } from './remote.agent.js';
+import { as, GuardedController, serve } from './remote.agent.js';
 
 const LONG = 'x'.repeat(1025);
 const pad = (id: unknown, size = 0) => ({ id, method: '_pad', params: { size } });
@@ -195,6 +195,50 @@ describe('limits over HTTP', () => {
     });
     await expect(SocketPeer.connect(url)).rejects.toThrow('503');
     await peer.delete();
+    expect((await post(url, INITIALIZE)).status).toBe(200);
+  });
+});
+
+describe('http.maxConnectionsPerUser', () => {
+  const [ada, bob] = [as({ id: 'ada' }), as({ id: 'bob' })];
+  const capped = (maxConnectionsPerUser: number) =>
+    serve({ controllers: [GuardedController], options: { http: { maxConnectionsPerUser } } });
+
+  it("counts both transports, refuses only that user, and frees a closed connection's place", async () => {
+    const { url } = await capped(2);
+    const peer = await HttpPeer.open(url, ada);
+    await SocketPeer.open(url, { headers: ada });
+
+    expect(await post(url, INITIALIZE, ada)).toMatchObject({
+      status: 429,
+      body: expect.stringContaining('http.maxConnectionsPerUser'),
+    });
+    await expect(SocketPeer.connect(url, { headers: ada })).rejects.toThrow('429');
+    expect((await post(url, INITIALIZE, bob)).status).toBe(200);
+    await peer.delete();
+    expect((await post(url, INITIALIZE, ada)).status).toBe(200);
+    expect((await post(url, INITIALIZE, ada)).status).toBe(429);
+  });
+
+  it('gives the place of a connection whose client has dropped its streams to a new one', async () => {
+    const { url, next } = await capped(1);
+    const { peer, main, stream } = await HttpPeer.withSession(url, ada);
+    expect((await post(url, INITIALIZE, ada)).status).toBe(429);
+    const closed = next('closed');
+
+    for (const { response } of [main, stream]) response.destroy();
+    // The server sees the sockets close a moment later.
+    while ((await post(url, INITIALIZE, ada)).status !== 200);
+
+    await closed;
+    expect((await peer.post(pad(1))).status).toBe(404);
+    expect((await post(url, INITIALIZE, ada)).status).toBe(429);
+  });
+
+  it('does not count callers with no user', async () => {
+    const { url } = await withLimits({ maxConnectionsPerUser: 1 });
+    await HttpPeer.open(url);
+
     expect((await post(url, INITIALIZE)).status).toBe(200);
   });
 });

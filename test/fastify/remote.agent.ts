@@ -25,7 +25,7 @@ export class RemoteAgent {
   readonly events = new EventEmitter();
 
   @Prompt()
-  async *prompt(turn: PromptContext, request: AcpRequest) {
+  async *prompt(turn: PromptContext, request: AcpRequest): AsyncGenerator<string, void, void> {
     const aborted = once(turn.signal, 'abort').then(() => this.events.emit('aborted'));
     switch (turn.text) {
       case 'ask':

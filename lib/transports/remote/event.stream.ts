@@ -1,7 +1,7 @@
 import { Gate } from '../../rpc/gate.js';
 import { BATCH_CHARS } from '../write.sizes.js';
 import type { HttpExchange } from './http.exchange.js';
-import { StallWatch } from './remote.transport.js';
+import { StallWatch } from './stall.watch.js';
 
 /** The connection that a stream belongs to. */
 export interface StreamOwner {

@@ -20,11 +20,11 @@ const BATCH_REFUSAL = `{"jsonrpc":"2.0","id":null,${errorMember({
   message: 'Invalid request: batches are not supported',
 })}}`;
 
-/** The server behind an endpoint. */
+/** The server behind an endpoint. `owner` is the id of the caller's principal. */
 export interface Admission {
   /** Whether a new connection can be had now. If not, the exchange has been answered. */
-  hasRoom(exchange: HttpExchange): boolean;
-  admit(transport: RemoteTransport, id: string, user: unknown): void;
+  hasRoom(exchange: HttpExchange, owner: string | undefined): boolean;
+  admit(transport: RemoteTransport, id: string, user: unknown, owner: string | undefined): void;
 }
 
 interface Post {
@@ -124,7 +124,7 @@ export class HttpEndpoint {
     if (classify(message) !== 'request' || message.id === null) {
       return exchange.reply(400, 'initialize must be a JSON-RPC request with an id');
     }
-    if (!this.admission.hasRoom(exchange)) return;
+    if (!this.admission.hasRoom(exchange, owner)) return;
 
     const id = randomUUID();
     const { http, maxSessions } = this.options;
@@ -132,7 +132,7 @@ export class HttpEndpoint {
       this.connections.delete(id),
     );
     this.connections.set(id, { transport, owner });
-    this.admission.admit(transport, id, exchange.caller.user);
+    this.admission.admit(transport, id, exchange.caller.user, owner);
     transport.deliver(message, text, bytes, exchange.caller);
   }
 

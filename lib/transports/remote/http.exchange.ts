@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import { finished, type Readable } from 'node:stream';
 
 /** The part of a response that HTTP/1.1 and HTTP/2 have in common. */
-export interface HttpResponse {
+interface HttpResponse {
   readonly headersSent: boolean;
   writeHead(status: number, headers: OutgoingHttpHeaders): unknown;
   flushHeaders(): void;

@@ -14,7 +14,7 @@ import { RemoteTransport } from './remote.transport.js';
 const MAX_STREAMS = 1024;
 
 /** A POST, as the origin of the message that it carried. */
-export interface PostOrigin extends MessageOrigin {
+interface PostOrigin extends MessageOrigin {
   /** Its `Acp-Session-Id`, which picks the stream for the answer (HTTP-14). */
   readonly sessionId?: string;
 }
@@ -28,6 +28,7 @@ export class HttpTransport extends RemoteTransport implements StreamOwner {
   /** The session stream of each request of ours that awaits its answer (HTTP-9). */
   private readonly asked = new Map<unknown, string>();
   private readonly gate = new Gate();
+  private wasAttended = false;
 
   /** @param opening The POST of `initialize`, whose response is the first output (HTTP-3). */
   constructor(
@@ -38,6 +39,10 @@ export class HttpTransport extends RemoteTransport implements StreamOwner {
     private readonly onClosed: () => void,
   ) {
     super(options);
+  }
+
+  get isAbandoned(): boolean {
+    return this.wasAttended && !this.isAttended;
   }
 
   protected get isAttended(): boolean {
@@ -72,10 +77,6 @@ export class HttpTransport extends RemoteTransport implements StreamOwner {
     return this.isClosed || this.backlog <= this.maxBacklog ? undefined : this.gate.wait();
   }
 
-  get isOpen(): boolean {
-    return !this.isClosed;
-  }
-
   /** Makes a GET the reader of a stream. Any session id has one, known or not (HTTP-12). */
   attach(sessionId: string | undefined, exchange: HttpExchange): void {
     const stream = this.streams.get(sessionId);
@@ -83,7 +84,7 @@ export class HttpTransport extends RemoteTransport implements StreamOwner {
     if (!stream && this.streams.size > this.maxSessions + MAX_STREAMS) {
       return exchange.reply(429, 'The connection has too many streams');
     }
-    this.wasActive = true;
+    this.wasActive = this.wasAttended = true;
     this.streamOf(sessionId).attach(exchange);
   }
 

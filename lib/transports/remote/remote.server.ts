@@ -10,6 +10,7 @@ import type { HttpExchange } from './http.exchange.js';
 import { isAllowedOrigin } from './origin.js';
 import { CONNECTION_HEADER } from './remote.protocol.js';
 import type { RemoteConversation, RemoteTransport } from './remote.transport.js';
+import { UserQuota } from './user.quota.js';
 import { WebSocketTransport } from './websocket.transport.js';
 
 const SHUTTING_DOWN = 'The server is shutting down';
@@ -40,10 +41,12 @@ export class RemoteServer {
   private readonly exchanges = new Set<HttpExchange>();
   private readonly handshakeHeaders = new WeakMap<IncomingMessage, string[]>();
   private readonly webSockets: WebSocketServer;
+  private readonly quota: UserQuota;
   private sweeper?: NodeJS.Timeout;
   private state: 'open' | 'draining' | 'closed' = 'open';
 
   constructor(private readonly options: RuntimeOptions) {
+    this.quota = new UserQuota(options.http.maxConnectionsPerUser);
     const maxPayload = options.http.maxMessageBytes;
     this.webSockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload });
     this.webSockets.on('headers', (lines, request) => {
@@ -54,8 +57,9 @@ export class RemoteServer {
 
   route(agent: RemoteAgent): RemoteRoute {
     const admission: Admission = {
-      hasRoom: (exchange) => this.hasRoom(exchange),
-      admit: (transport, id, user) => this.track(transport, agent.serve(transport, id, user)),
+      hasRoom: (exchange, owner) => this.hasRoom(exchange, owner),
+      admit: (transport, id, user, owner) =>
+        this.track(transport, agent.serve(transport, id, user), owner),
     };
     const endpoint = new HttpEndpoint(this.options, admission);
     return async (exchange, upgrade) => {
@@ -72,7 +76,7 @@ export class RemoteServer {
         exchange.reply(403, 'The user has no identity: see the option http.principalId');
         throw error;
       }
-      if (upgrade) return this.upgrade(exchange, upgrade, admission);
+      if (upgrade) return this.upgrade(exchange, upgrade, admission, owner);
       this.exchanges.add(exchange);
       exchange.onOver(() => this.exchanges.delete(exchange));
       return endpoint.handle(exchange, owner);
@@ -95,15 +99,22 @@ export class RemoteServer {
     for (const { response } of this.exchanges) response.destroy();
   }
 
-  private hasRoom(exchange: HttpExchange): boolean {
-    const isOpen = this.state === 'open';
-    if (isOpen && this.connections.size < this.options.http.maxConnections) return true;
-    refuse(exchange, isOpen ? 'Too many connections (http.maxConnections)' : SHUTTING_DOWN);
+  private hasRoom(exchange: HttpExchange, owner: string | undefined): boolean {
+    if (this.state !== 'open') refuse(exchange, SHUTTING_DOWN);
+    else if (this.connections.size >= this.options.http.maxConnections) {
+      refuse(exchange, 'Too many connections (http.maxConnections)');
+    } else if (this.quota.makeRoom(owner)) return true;
+    else exchange.reply(429, 'This user has too many connections (http.maxConnectionsPerUser)');
     return false;
   }
 
-  private upgrade(exchange: HttpExchange, upgrade: Upgrade, admission: Admission): void {
-    if (!this.hasRoom(exchange)) return;
+  private upgrade(
+    exchange: HttpExchange,
+    upgrade: Upgrade,
+    admission: Admission,
+    owner: string | undefined,
+  ): void {
+    if (!this.hasRoom(exchange, owner)) return;
     const id = randomUUID();
     const { caller } = exchange;
     this.handshakeHeaders.set(
@@ -116,11 +127,17 @@ export class RemoteServer {
         new WebSocketTransport(webSocket, socket, caller, this.options.http),
         id,
         caller.user,
+        owner,
       );
     });
   }
 
-  private track(transport: RemoteTransport, conversation: RemoteConversation): void {
+  private track(
+    transport: RemoteTransport,
+    conversation: RemoteConversation,
+    owner: string | undefined,
+  ): void {
+    this.quota.add(owner, transport, conversation.closed);
     this.connections.set(transport, conversation);
     this.sweeper ??= setInterval(() => this.sweep(), this.sweepInterval()).unref();
     void conversation.closed.then(() => {

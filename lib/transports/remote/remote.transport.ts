@@ -16,6 +16,8 @@ export interface RemoteConversation {
  */
 export abstract class RemoteTransport implements Transport {
   abstract readonly backlog: number;
+  /** Whether the client has listened, and has stopped without closing the connection. */
+  abstract readonly isAbandoned: boolean;
   readonly maxBacklog: number;
   protected receiver?: TransportReceiver;
   protected isClosed = false;
@@ -27,6 +29,10 @@ export abstract class RemoteTransport implements Transport {
 
   constructor(protected readonly options: HttpOptions) {
     this.maxBacklog = options.maxBufferedBytes;
+  }
+
+  get isOpen(): boolean {
+    return !this.isClosed;
   }
 
   start(receiver: TransportReceiver): void {
@@ -63,20 +69,4 @@ export abstract class RemoteTransport implements Transport {
   /** A reason of the transport's own to give up on the client. */
   protected abstract faultAt(now: number): string | undefined;
   protected abstract keepAlive(now: number): void;
-}
-
-/** Measures for how long a client has held the agent up without reading anything. */
-export class StallWatch {
-  private since?: number;
-
-  progressed(): void {
-    this.since = undefined;
-  }
-
-  /** Returns the reason to close, once it is time. */
-  check(now: number, isHeldUp: boolean, { stallTimeoutMs }: HttpOptions): string | undefined {
-    this.since = isHeldUp ? (this.since ?? now) : undefined;
-    const stalled = now - (this.since ?? now) >= stallTimeoutMs;
-    return stalled ? 'The client has stopped reading (http.stallTimeoutMs)' : undefined;
-  }
 }

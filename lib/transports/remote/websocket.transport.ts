@@ -7,17 +7,20 @@ import type { CloseReason, TransportReceiver } from '../../rpc/transport.js';
 import { BATCH_CHARS, HIGH_WATER_BYTES } from '../write.sizes.js';
 import type { Caller } from './http.exchange.js';
 import { hasOverlongId } from './remote.protocol.js';
-import { RemoteTransport, StallWatch } from './remote.transport.js';
+import { RemoteTransport } from './remote.transport.js';
+import { StallWatch } from './stall.watch.js';
 
 const CLOSE_CODES: Record<CloseReason, number> = { done: 1000, shutdown: 1001, error: 1011 };
 const PROTOCOL_ERROR = 1002;
 const POLICY_VIOLATION = 1008;
 /** How long a client that is being dropped has to take the close frame. */
 const LAST_WORD_MS = 1000;
+const EXPIRED = 'The credentials have expired';
 const NOTHING = Buffer.alloc(0);
 
 /** One WebSocket connection (WS-1..9). What one tick sends leaves in one write. */
 export class WebSocketTransport extends RemoteTransport {
+  readonly isAbandoned = false;
   protected readonly isAttended = true;
   private readonly gate = new Gate();
   private readonly stall = new StallWatch();
@@ -82,7 +85,7 @@ export class WebSocketTransport extends RemoteTransport {
   }
 
   protected faultAt(now: number): string | undefined {
-    if (this.hasExpired()) return 'The credentials have expired';
+    if (this.hasExpired()) return EXPIRED;
     const silence = now - (this.unansweredPingAt ?? now);
     if (silence >= this.options.stallTimeoutMs) return 'No answer to a ping (http.stallTimeoutMs)';
     return this.stall.check(now, this.isHeldUp(), this.options);
@@ -95,7 +98,7 @@ export class WebSocketTransport extends RemoteTransport {
 
   private receive(data: Buffer): void {
     if (this.isClosed) return;
-    if (this.hasExpired()) return this.abort('The credentials have expired');
+    if (this.hasExpired()) return this.abort(EXPIRED);
     this.wasActive = true;
     const text = data.toString().trim(); // `trim` takes a BOM too.
     let message: unknown;
