@@ -3,21 +3,24 @@ import type { ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { build } from 'esbuild';
 import fc from 'fast-check';
-import { AcpClient } from 'nestjs-acp/client';
+import { AcpClient, type AcpClientHandlers, type AcpClientOptions } from 'nestjs-acp/client';
 import { EventParser } from '../../lib/transports/client/event.parser.js';
 import { deferred } from '../support/app.js';
 import { fromRoot } from '../support/process.js';
 import { breakAt, open, serveSdk, type Intercept } from './targets.js';
 
+/** How long a turn may be silent after its stream broke. */
+const IMPATIENT = { requestTimeoutMs: 2000 };
+
 /** A connected client, and a way to have the test answer its later requests. */
-async function setUp() {
+async function setUp(...rest: [AcpClientHandlers?, AcpClientOptions?]) {
   const streams = new Map<unknown, ServerResponse>();
   let intercept: Intercept | undefined;
   const server = await serveSdk((request, response) => {
     if (request.method === 'GET') streams.set(request.headers['acp-session-id'], response);
     return intercept?.(request, response);
   });
-  const opened = await open({ url: server.http });
+  const opened = await open({ url: server.http }, ...rest);
   await opened.session.prompt('warm up');
   const use = (next?: Intercept) => (intercept = next);
   const refuse = (method: string, status: number, sessionId?: string) =>
@@ -116,6 +119,36 @@ describe('the Streamable HTTP client', () => {
     expect((await session.prompt('hi')).text).toBe('<hi>');
   });
 
+  it('reopens streams that break, and the turn goes on [CLI-20]', async () => {
+    const { client, session, streams, warnings } = await setUp();
+    const turn = session.prompt('wait');
+    for await (const update of turn) if (update.sessionUpdate === 'agent_message_chunk') break;
+    await Promise.all([...streams.values()].map((stream) => once(stream.destroy(), 'close')));
+    await session.cancel();
+
+    expect((await turn).stopReason).toBe('cancelled');
+    await client.listSessions();
+    expect(warnings).toEqual(Array(2).fill(expect.stringContaining('Reopened')));
+  });
+
+  it('lets the user take any time over a question that came before the break', async () => {
+    const { client, session, streams } = await setUp({}, IMPATIENT);
+    const other = await client.newSession({ cwd: '/w' });
+    await other.prompt('warm up');
+
+    const turn = session.prompt('edit', {
+      async onPermission() {
+        await once(streams.get(session.id)!.destroy(), 'close');
+        // A later break, so this one has been silent for longer when that turn is given up.
+        breakAt(streams.get(other.id)!, 'stopReason');
+        await other.prompt('hi').catch(() => undefined);
+        return 'allow' as const;
+      },
+    });
+
+    await expect(turn).resolves.toMatchObject({ stopReason: 'end_turn' });
+  });
+
   it('reopens streams that break while nothing is awaited, and goes on [CLI-20]', async () => {
     const { client, session, streams, use, warnings } = await setUp();
     const reopened = deferred();
@@ -130,7 +163,7 @@ describe('the Streamable HTTP client', () => {
   });
 
   it('fails a turn whose answer is lost on a broken stream, and runs the next', async () => {
-    const { session, streams } = await setUp();
+    const { session, streams } = await setUp({}, IMPATIENT);
     breakAt(streams.get(session.id)!, 'stopReason');
     await expect(session.prompt('hi')).rejects.toThrow('an event stream broke');
     expect((await session.prompt('again')).text).toBe('<again>');
@@ -140,7 +173,7 @@ describe('the Streamable HTTP client', () => {
     ['its own', 'edit', 's0'],
     ["a subagent's", 'delegate', 'child'],
   ])('fails and cancels a turn when %s question is lost', async (_, word, sessionId) => {
-    const { session, streams, use } = await setUp();
+    const { session, streams, use } = await setUp({}, IMPATIENT);
     const posted = deferred<string>();
     if (streams.has(sessionId)) breakAt(streams.get(sessionId)!, 'request_permission');
     let posts = 0;

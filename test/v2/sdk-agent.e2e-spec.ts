@@ -218,7 +218,11 @@ it('fails a version 2 turn whose end is lost on a broken event stream', async ()
     undefined,
     createAgent,
   );
-  const { session } = await open({ url: http }, {}, { protocolVersions: [2] });
+  const { session } = await open(
+    { url: http },
+    {},
+    { protocolVersions: [2], requestTimeoutMs: 2000 },
+  );
   breakAt(await stream.promise, 'stopReason');
   await expect(session.prompt('hi')).rejects.toThrow('an event stream broke');
   expect((await session.prompt('again')).text).toBe('<again>');

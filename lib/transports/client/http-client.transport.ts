@@ -10,6 +10,7 @@ import { HttpRequester } from './http.requester.js';
 import { HttpRoutes } from './http.routes.js';
 import type { LinkReceiver, LinkSettings } from './link.js';
 import { HttpStatusError, type RemoteAddress } from './remote.address.js';
+import { SilenceWatch } from './silence.watch.js';
 
 const FLUSH_MS = 10_000;
 const SYNC_MS = 10_000;
@@ -20,6 +21,7 @@ const FATAL_STATUSES = [401, 403, 404, 410];
 const REOPENS = ['session/load', 'session/resume'];
 const ENDS = ['session/close', 'session/delete'];
 const SYNC = '_nestjs-acp/sync';
+const LOST = 'an event stream broke, and what was in flight on it is lost';
 
 type Message = Record<string, unknown>;
 
@@ -29,6 +31,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
   backlog = 0;
   private readonly http: HttpRequester;
   private readonly routes: HttpRoutes;
+  private readonly silences: SilenceWatch;
   /** For each sync request that is under way, the way to say that the replay has been read. */
   private readonly syncing = new Map<unknown, (failure?: Error) => void>();
   private readonly gate = new Gate();
@@ -44,6 +47,10 @@ export class HttpClientTransport implements Transport, ChannelListener {
   ) {
     this.maxBacklog = settings.maxBufferedBytes;
     this.http = new HttpRequester(address);
+    this.silences = new SilenceWatch(settings.requestTimeoutMs, (sessionId) => {
+      const channel = this.routes.sessions.get(sessionId);
+      if (channel) this.interrupt(channel, new Error(LOST));
+    });
     this.routes = new HttpRoutes((sessionId, root) => {
       if (sessionId !== undefined && this.routes.sessions.size >= MAX_STREAMS) {
         this.fail(new Error(`more than ${MAX_STREAMS} sessions are open on one HTTP connection`));
@@ -62,6 +69,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
       this.handshake = this.initialize(text).catch((error: Error) => this.fail(error));
       return;
     }
+    if (envelope.method === 'session/prompt') this.silences.stop(sessionIdOf(envelope.params));
     this.post(text, envelope, ...this.routes.outgoing(envelope));
   }
 
@@ -77,6 +85,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
   }
 
   event(text: string, channel: HttpChannel): void {
+    this.silences.stop(channel.owner);
     const message = tryParse(text);
     if (!isRecord(message))
       return this.settings.onWarning(`Skipped a stray event: ${excerpt(text)}`);
@@ -84,19 +93,20 @@ export class HttpClientTransport implements Transport, ChannelListener {
     if ('id' in message) this.routes.incoming(message.id, channel);
     const update = isRecord(message.params) && message.params.update;
     if (isRecord(update) && update.sessionUpdate === 'subagent_update') {
-      this.watch(sessionIdOf(update), channel.root ?? channel.sessionId);
+      this.watch(sessionIdOf(update), channel.owner);
     }
     this.deliver(message, text);
   }
 
   broke(channel: HttpChannel): void {
     if (this.closing) return;
-    const error = new Error('an event stream broke, and what was in flight on it is lost');
-    // A turn may wait on a subagent's question, which has a stream of its own.
-    this.interrupt(
-      channel.root === undefined ? channel : this.routes.channelOf(channel.root),
-      error,
-    );
+    // A turn is too much work to give up for a loss that is unlikely. Other calls can be repeated.
+    const others = this.routes
+      .awaitedOn(channel)
+      .filter(([, { method }]) => method !== 'session/prompt');
+    for (const [id] of others) this.failRequest(id, new Error(LOST));
+    const { owner } = channel;
+    if (owner !== undefined && !this.routes.isAsked(owner)) this.silences.start(owner);
   }
 
   ended(channel: HttpChannel, error?: Error): void {
@@ -207,10 +217,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
     this.failRequests(channel, error);
   }
 
-  /**
-   * Nothing can be sent again (HTTP-20), and nothing says what was lost: an answer, part of a
-   * turn's text, or a question that the agent now waits on. So its calls fail and its turn stops.
-   */
+  /** What the session awaits will not come, so its calls fail and its turn stops. */
   private interrupt(channel: HttpChannel, error: Error): void {
     if (this.routes.awaitedOn(channel).some(([, { method }]) => method === 'session/prompt')) {
       const cancel = { method: 'session/cancel', params: { sessionId: channel.sessionId } };
@@ -221,13 +228,11 @@ export class HttpClientTransport implements Transport, ChannelListener {
 
   private failRequests(channel: HttpChannel, error: Error): void {
     if (channel.sessionId !== undefined) this.receiver.interrupted?.(channel.sessionId, error);
-    for (const [id] of this.routes.awaitedOn(channel)) {
-      this.syncing.get(id)?.(error);
-      this.failRequest(id, error);
-    }
+    for (const [id] of this.routes.awaitedOn(channel)) this.failRequest(id, error);
   }
 
   private failRequest(id: unknown, cause: Error): void {
+    this.syncing.get(id)?.(cause);
     const data =
       cause instanceof HttpStatusError ? { status: cause.status, body: cause.body } : undefined;
     const error = { code: RpcCode.InternalError, message: cause.message, data };
@@ -243,6 +248,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
 
   private async finish(error?: Error): Promise<void> {
     this.aborter.abort();
+    this.silences.stopAll();
     for (const done of this.syncing.values()) done();
     this.gate.open();
     this.receiver.closed(error);

@@ -57,6 +57,11 @@ export class HttpChannel {
     ));
   }
 
+  /** The session whose turns this stream serves: a subagent's serves its root's. */
+  get owner(): string | undefined {
+    return this.root ?? this.sessionId;
+  }
+
   get isClosed(): boolean {
     return this.aborter.signal.aborted;
   }

@@ -55,6 +55,13 @@ export class HttpRoutes {
     forgetOldest(this.asked.set(id, sessionId), MAX_ROUTES);
   }
 
+  /** Whether the agent awaits an answer for this session, or for one of its subagents. */
+  isAsked(sessionId: string): boolean {
+    return [...this.asked.values()].some(
+      (one) => one && this.sessions.get(one)?.owner === sessionId,
+    );
+  }
+
   expect(id: unknown, request: SentRequest): void {
     forgetOldest(this.sent.set(id, request), MAX_ROUTES);
   }

@@ -4,6 +4,7 @@ import type { TransportReceiver } from '../../rpc/transport.js';
 export interface LinkSettings {
   readonly maxMessageBytes: number;
   readonly maxBufferedBytes: number;
+  readonly requestTimeoutMs: number;
   readonly onWarning: (message: string) => void;
   readonly onStderr: (line: string) => void;
 }
