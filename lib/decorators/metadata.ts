@@ -30,6 +30,13 @@ export function handles(
   details?: Pick<HandlerMetadata, 'name' | 'options'>,
 ): MethodDecorator {
   return (target, key) => {
+    // A standard decorator is given a context, and no way to the class whose boot could fail.
+    if (typeof key === 'object') {
+      throw new TypeError(
+        `@${decorator}() was compiled as a standard decorator, which Nest cannot use. Turn on ` +
+          '`experimentalDecorators` and `emitDecoratorMetadata` in tsconfig.json.',
+      );
+    }
     const own = (Reflect.getOwnMetadata(HANDLER_METADATA, target) ?? []) as HandlerMetadata[];
     Reflect.defineMetadata(
       HANDLER_METADATA,

@@ -1,5 +1,7 @@
+import { runInNewContext } from 'node:vm';
 import { Body, Controller, Injectable, Scope, UseGuards, type Provider } from '@nestjs/common';
 import { APP_GUARD } from '@nestjs/core';
+import { transformSync } from 'esbuild';
 import {
   AcpAgent,
   AcpArgumentResolver,
@@ -211,4 +213,11 @@ describe('an entry point', () => {
   it('says so if there is no agent', async () => {
     await expect(MockAcpClient.connect(await boot([]))).rejects.toThrow(/no agent.*@AcpAgent\(\)/);
   });
+});
+
+it('names the compiler option that is missing when decorators are the standard ones', () => {
+  const source = 'class Agent { @Prompt() prompt() {} }';
+  const { code } = transformSync(source, { loader: 'ts', target: 'es2022' });
+
+  expect(() => runInNewContext(code, { Prompt })).toThrow(/@Prompt\(\).*`experimentalDecorators`/);
 });
