@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline';
 import { JwtService } from '@nestjs/jwt';
+import { deferred } from '../support/app.js';
 import { sampleMain, spawnNode } from '../support/process.js';
 import {
   call,
@@ -113,17 +114,33 @@ describe('sample/03-http', () => {
     expect((await (await open(`token=${brief}`)).closed).code).toBe(1008);
   });
 
-  it('answers a running turn on SIGTERM, and exits', async () => {
+  it('answers the running turns on SIGTERM, over both transports, and exits', async () => {
     const { child, exited, api, login } = await startSample();
-    const { peer, sessionId } = await SocketPeer.withSession(`${api}/acp`, {
-      headers: (await login('acme', 'ada')).bearer,
-    });
+    const headers = (await login('acme', 'ada')).bearer;
+    // The SDK's HTTP client loses an answer if another stream's end overtakes it, which takes a
+    // server in another process to show.
+    const answers = [];
+    for (let count = 0; count < 4; count++) {
+      const asked = deferred();
+      const { prompt } = await connectSdk('HTTP', `${api}/acp`, {
+        headers,
+        handlers: (app) =>
+          app.onRequest(
+            'session/request_permission',
+            () => (asked.resolve(), deferred<never>().promise),
+          ),
+      });
+      answers.push(prompt('/add a').catch(String));
+      await asked.promise;
+    }
+    const { peer, sessionId } = await SocketPeer.withSession(`${api}/acp`, { headers });
     peer.send(promptRequest(1, sessionId, '/add a'));
     await peer.called('session/request_permission');
     child.kill('SIGTERM');
 
     expect((await peer.answerTo(1)).result).toEqual({ stopReason: 'cancelled' });
     expect((await peer.closed).code).toBe(1001);
+    expect(await Promise.all(answers)).toEqual(Array(4).fill({ stopReason: 'cancelled' }));
     child.stdout.resume();
     expect((await exited).stderr).toBe('');
   });

@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import type { HttpOptions } from '../../context/runtime-options.js';
 import { MAX_ID_LENGTH, sessionIdOf } from '../../protocol/ids.js';
 import { Gate } from '../../rpc/gate.js';
@@ -12,6 +13,11 @@ import { RemoteTransport } from './remote.transport.js';
 
 /** Of streams that hold output for no reader (HTTP-23); and, beyond `maxSessions`, of readers. */
 const MAX_STREAMS = 1024;
+/**
+ * How long before the connection's own stream its sessions' streams end. At the end of that one,
+ * the SDK's client drops what it has not read of the others; and nothing says when it has read it.
+ */
+const HEAD_START_MS = 100;
 
 /** A POST, as the origin of the message that it carried. */
 interface PostOrigin extends MessageOrigin {
@@ -116,7 +122,12 @@ export class HttpTransport extends RemoteTransport implements StreamOwner {
   async close(): Promise<void> {
     if (this.isClosed) return;
     this.finish();
-    await Promise.all([...this.streams.values()].map((stream) => stream.end()));
+    const sessions = [...this.streams.values()].filter(
+      ({ sessionId, hasReader }) => sessionId !== undefined && hasReader,
+    );
+    await Promise.all(sessions.map((stream) => stream.end()));
+    if (sessions.length > 0) await setTimeout(HEAD_START_MS);
+    await this.streams.get(undefined)?.end();
   }
 
   abort(reason: string): void {
