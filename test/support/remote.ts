@@ -3,7 +3,12 @@ import { EventEmitter, once } from 'node:events';
 import { request, type IncomingMessage, type RequestOptions } from 'node:http';
 import { connect, type AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { client, type ClientApp, type SessionUpdate } from '@agentclientprotocol/sdk';
+import {
+  client,
+  type ClientApp,
+  type NewSessionRequest,
+  type SessionUpdate,
+} from '@agentclientprotocol/sdk';
 import { createHttpStream } from '@agentclientprotocol/sdk/experimental/http-client';
 import { createWebSocketStream } from '@agentclientprotocol/sdk/experimental/ws-client';
 import type { ModuleMetadata, NestApplicationOptions } from '@nestjs/common';
@@ -17,7 +22,7 @@ import type { Message } from './wire.js';
 export type Headers = Record<string, string>;
 
 export const INITIALIZE = { id: 0, method: 'initialize', params: { protocolVersion: 1 } };
-export const NEW_SESSION = { cwd: '/w', mcpServers: [] };
+export const NEW_SESSION: NewSessionRequest = { cwd: '/w', mcpServers: [] };
 
 @AcpController('acp')
 export class OpenController {}
