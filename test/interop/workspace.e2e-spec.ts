@@ -7,6 +7,12 @@ import { statuses } from '../support/turn.js';
 
 const main = sampleMain('02-workspace');
 
+/** The sample saves its login in the home directory. */
+function ownHome() {
+  const home = temporaryDirectory();
+  return { HOME: home, USERPROFILE: home };
+}
+
 function project() {
   const cwd = temporaryDirectory();
   const path = join(cwd, 'a.txt');
@@ -23,6 +29,7 @@ describe("the workspace sample under the official SDK's client", () => {
     const asked: unknown[] = [];
     const written: string[] = [];
     const { agent, updates, end } = await spawnWithSdk(main, {
+      env: ownHome(),
       clientCapabilities: { fs: { readTextFile: true, writeTextFile: true } },
       handlers: (app) =>
         app
@@ -55,8 +62,21 @@ describe("the workspace sample under the official SDK's client", () => {
     expect(stderr).not.toContain('draft');
   });
 
+  it('stays logged in across a restart, which Zed makes after every login', async () => {
+    const env = ownHome();
+    const first = await spawnWithSdk(main, { env });
+    await first.agent.request('authenticate', { methodId: 'guest' });
+    await first.end();
+
+    const { agent } = await spawnWithSdk(main, { env });
+
+    const opened = agent.request('session/new', { cwd: env.HOME, mcpServers: [] });
+    await expect(opened).resolves.toHaveProperty('sessionId');
+  });
+
   it("keeps a local command off the protocol's pipes", async () => {
     const { agent, updates } = await spawnWithSdk(main, {
+      env: ownHome(),
       handlers: (app) =>
         app.onRequest('session/request_permission', ({ params }) => ({
           outcome: { outcome: 'selected', optionId: params.options[0].optionId },

@@ -1,7 +1,10 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
 import { Module } from '@nestjs/common';
 import { APP_GUARD, APP_INTERCEPTOR } from '@nestjs/core';
 import { AcpAuthGuard, AcpLoggingInterceptor, AcpModule } from 'nestjs-acp';
 import { LoginHandlers } from './login.handlers.js';
+import { SavedLogin } from './saved-login.js';
 import { WordsResolver } from './words.resolver.js';
 import { WorkspaceAgent } from './workspace.agent.js';
 
@@ -12,6 +15,10 @@ import { WorkspaceAgent } from './workspace.agent.js';
     WorkspaceAgent,
     LoginHandlers,
     WordsResolver,
+    {
+      provide: SavedLogin,
+      useValue: new SavedLogin(join(homedir(), '.workspace-sample', 'login')),
+    },
     { provide: APP_GUARD, useClass: AcpAuthGuard },
     { provide: APP_INTERCEPTOR, useClass: AcpLoggingInterceptor },
   ],

@@ -1,14 +1,26 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { Test, type TestingModule } from '@nestjs/testing';
 import { MockAcpClient, type MockAcpClientOptions } from 'nestjs-acp/testing';
 import { AppModule } from './app.module.js';
+import { SavedLogin } from './saved-login.js';
 
 describe('WorkspaceAgent', () => {
   let module: TestingModule;
+  let home: string;
 
   beforeEach(async () => {
-    module = await Test.createTestingModule({ imports: [AppModule] }).compile();
+    home = await mkdtemp(join(tmpdir(), 'workspace-sample-'));
+    module = await Test.createTestingModule({ imports: [AppModule] })
+      .overrideProvider(SavedLogin)
+      .useValue(new SavedLogin(join(home, 'login')))
+      .compile();
   });
-  afterEach(() => module.close());
+  afterEach(async () => {
+    await module.close();
+    await rm(home, { recursive: true });
+  });
 
   async function open(options: MockAcpClientOptions = {}) {
     const files = { 'a.txt': 'old text' };
@@ -18,6 +30,14 @@ describe('WorkspaceAgent', () => {
   }
 
   it('asks for a login first', async () => {
+    const client = await MockAcpClient.connect(module);
+
+    await expect(client.newSession()).rejects.toMatchObject({ code: -32000 });
+  });
+
+  it('asks again after a logout', async () => {
+    await (await open()).client.logout();
+
     const client = await MockAcpClient.connect(module);
 
     await expect(client.newSession()).rejects.toMatchObject({ code: -32000 });
