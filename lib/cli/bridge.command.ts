@@ -7,7 +7,7 @@ import type { Envelope, Transport } from '../rpc/transport.js';
 import { within } from '../rpc/within.js';
 import { StdioTransport } from '../transports/stdio.transport.js';
 import type { BridgeCommand } from './cli.arguments.js';
-import { ExitCode, exitCodeOf } from './exit-code.js';
+import { ExitCode, signalled } from './exit-code.js';
 import { printable, traceLine } from './terminal.text.js';
 
 /** How long after the end of stdin the agent may take over what it was asked. */
@@ -41,9 +41,7 @@ class Bridge {
 
   async run(): Promise<number> {
     const left = new Promise<number>((resolve) => (this.leave = resolve));
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-      process.once(signal, () => this.leave(exitCodeOf(signal)));
-    }
+    void signalled().then(this.leave);
     const ignore = (): void => undefined;
     this.agent.start({
       receive: (text) => this.toEditor(tryParse(text), text),

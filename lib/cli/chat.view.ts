@@ -1,6 +1,7 @@
 import { structuredPatch } from 'diff';
 import type { TerminalHandlers } from '../client/client.handlers.js';
 import type * as acp from '../protocol/types.js';
+import { forgetOldest } from '../rpc/forget-oldest.js';
 import { excerpt } from '../rpc/json.js';
 import type { Screen, Style } from './screen.js';
 import { oneLine } from './terminal.text.js';
@@ -80,8 +81,7 @@ export class ChatView {
   private showTool(update: acp.ToolCallUpdate): Tool {
     const { toolCallId } = update;
     const tool = this.tools.get(toolCallId) ?? { title: oneLine(toolCallId), shown: [] };
-    const [oldest] = this.tools.set(toolCallId, tool).keys();
-    if (this.tools.size > MAX_TOOLS) this.tools.delete(oldest);
+    forgetOldest(this.tools.set(toolCallId, tool), MAX_TOOLS);
 
     const title = update.title ? oneLine(update.title) : tool.title;
     const status = update.status ?? tool.status ?? 'pending';

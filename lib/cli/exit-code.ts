@@ -12,3 +12,12 @@ export const ExitCode = {
 export function exitCodeOf(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal];
 }
+
+/** Resolves with the exit code for the first signal that asks the process to end. */
+export function signalled(): Promise<number> {
+  return new Promise((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+      process.once(signal, () => resolve(exitCodeOf(signal)));
+    }
+  });
+}

@@ -8,7 +8,7 @@ import type { RelayGrant } from '../playground/page.config.js';
 import { PAGE_HEADERS, renderPage } from '../playground/playground.page.js';
 import { messageOf } from '../rpc/message-of.js';
 import type { ChatCommand } from './cli.arguments.js';
-import { exitCodeOf } from './exit-code.js';
+import { signalled } from './exit-code.js';
 import { Screen } from './screen.js';
 import { WebRelay } from './web.relay.js';
 
@@ -45,11 +45,7 @@ class WebChat {
   constructor(private readonly command: ChatCommand) {}
 
   async run(): Promise<number> {
-    const signalled = new Promise<number>((resolve) => {
-      for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-        process.once(signal, () => resolve(exitCodeOf(signal)));
-      }
-    });
+    const left = signalled();
     const server = createServer((request, response) => void this.answer(request, response))
       .on('upgrade', (request, socket, head) => this.upgrade(request, socket, head))
       .listen(0, '127.0.0.1');
@@ -58,7 +54,7 @@ class WebChat {
     this.screen.line('Open this link, which works once. Ctrl-C leaves.', 'dim');
     this.printLink();
 
-    const code = await signalled;
+    const code = await left;
     server.close().closeAllConnections();
     await Promise.all([...this.relays.values()].map((relay) => relay.close('chat was ended')));
     return code;

@@ -9,6 +9,8 @@ export interface LinkChoices {
   /** Lines of `Name: value`. They may be secrets, so they are never stored. */
   readonly headers: string;
   readonly cwd: string;
+  /** Whether the draft protocol version 2 is offered as well. */
+  readonly v2: boolean;
 }
 
 /** Taken from the page's own address, which has every prefix, a proxy's included. */

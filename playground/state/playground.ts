@@ -48,6 +48,7 @@ export class Playground {
       transport: headers.length > 0 ? 'http' : 'websocket',
       headers: headers.join('\n'),
       cwd: recall('cwd') ?? '/workspace',
+      v2: config.v2 ?? recall('v2') === 'true',
     };
   }
 
@@ -73,6 +74,7 @@ export class Playground {
     this.status = 'connecting';
     this.changed();
     remember('cwd', choices.cwd);
+    remember('v2', String(choices.v2));
     await this.client?.close();
     const lost = (problem: string): void => {
       if (signal.aborted) return;
@@ -220,7 +222,7 @@ export class Playground {
     };
     return AcpClient.connect(targetOf(this.choices, url), handlers, {
       signal,
-      protocolVersions: this.config.v2 ? [1, 2] : [1],
+      protocolVersions: this.choices.v2 ? [1, 2] : [1],
       capabilities: { session: { notices: {}, configOptions: { boolean: {} } } },
       onWarning: (message) => this.transcript.note('warning', message),
       trace: (direction, text) => {

@@ -6,7 +6,7 @@ import type {
 import type { PermissionAnswer } from '../../lib/client/permission.answer.js';
 import type * as acp from '../../lib/protocol/types.js';
 
-export interface Asked<Kind, Request, Answer> {
+interface Asked<Kind, Request, Answer> {
   readonly kind: Kind;
   readonly number: number;
   readonly request: Request;

@@ -1,4 +1,5 @@
 import type * as acp from '../../lib/protocol/types.js';
+import { forgetOldest } from '../../lib/rpc/forget-oldest.js';
 import { StreamedText } from './streamed.text.js';
 
 const MAX_ENTRIES = 5000;
@@ -18,7 +19,7 @@ export interface ToolEntry {
   isAbandoned?: boolean;
 }
 
-export interface NoteEntry {
+interface NoteEntry {
   readonly kind: 'note';
   readonly severity: string;
   readonly text: string;
@@ -92,9 +93,7 @@ export class Transcript {
   }
 
   showTerminal(terminalId: string, output: acp.TerminalOutputResponse): void {
-    if (this.terminals.set(terminalId, output).size <= MAX_TERMINALS) return;
-    const [oldest] = this.terminals.keys();
-    this.terminals.delete(oldest);
+    forgetOldest(this.terminals.set(terminalId, output), MAX_TERMINALS);
   }
 
   endTurn(): void {

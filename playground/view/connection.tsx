@@ -18,7 +18,7 @@ export function ConnectionDialog(props: {
   const hasHeaders = choices.headers.trim() !== '';
   const transport = hasHeaders ? 'http' : choices.transport;
   const edit =
-    (name: keyof LinkChoices) =>
+    (name: Exclude<keyof LinkChoices, 'v2'>) =>
     (event: { currentTarget: { value: string } }): void =>
       setChoices({ ...choices, [name]: event.currentTarget.value });
 
@@ -64,6 +64,14 @@ export function ConnectionDialog(props: {
         <label class="field">
           Working directory
           <input value={choices.cwd} spellcheck={false} onInput={edit('cwd')} />
+        </label>
+        <label class="check">
+          <input
+            type="checkbox"
+            checked={choices.v2}
+            onChange={(event) => setChoices({ ...choices, v2: event.currentTarget.checked })}
+          />
+          Offer the draft protocol version 2
         </label>
         {problem && (
           <p class="error" role="alert">

@@ -402,6 +402,23 @@ describeInBrowser('the playground', () => {
     },
   );
 
+  it('speaks protocol version 2 once that is chosen, also after a reload', async () => {
+    const page = await open(undefined, { options: { protocolVersions: [1, 2] } });
+    await button(page, 'Capabilities').click();
+    await page.getByText('in protocol version 1').waitFor();
+
+    await button(page, 'Connection').click();
+    await page.getByLabel('Offer the draft protocol version 2').check();
+    await button(page, 'Connect').click();
+    await page.getByText('in protocol version 2').waitFor();
+    await page.reload();
+    await say(page, 'two');
+
+    await shown(page, 'Got two');
+    await button(page, 'Capabilities').click();
+    await page.getByText('in protocol version 2').waitFor();
+  });
+
   it('names its origin when the server refuses that', async () => {
     const { port } = await serve();
 
