@@ -3,6 +3,8 @@ import type { AcpClientHandlers } from '../client/client.handlers.js';
 import type { AcpClientSession } from '../client/client.session.js';
 import { localFiles, localTerminals } from '../client/local.handlers.js';
 import { messageOf } from '../rpc/message-of.js';
+import { isRecord } from '../rpc/message.js';
+import { AcpPeerError } from '../rpc/peer.error.js';
 import { logIn, loginHint } from './chat.login.js';
 import { ChatView } from './chat.view.js';
 import type { ChatCommand } from './cli.arguments.js';
@@ -133,8 +135,15 @@ class Chat {
 
   private report(error: unknown): number {
     if (!this.leaving.signal.aborted) {
-      this.screen.line(`Error: ${messageOf(error)}${loginHint(error, this.client)}`, 'red');
+      const hints = errorIdOf(error) + loginHint(error, this.client);
+      this.screen.line(`Error: ${messageOf(error)}${hints}`, 'red');
     }
     return ExitCode.Failed;
   }
+}
+
+/** An unexpected error says only "Internal error". Its id leads to the cause in the agent's log. */
+function errorIdOf(error: unknown): string {
+  const id = error instanceof AcpPeerError && isRecord(error.data) && error.data.errorId;
+  return typeof id === 'string' ? ` [errorId ${oneLine(id)}]` : '';
 }

@@ -33,6 +33,15 @@ describe('nestjs-acp chat', () => {
     expect(result.stderr.match(/^\S/gm)).toHaveLength(1);
   });
 
+  it('names the id under which the agent logged an unexpected error', async () => {
+    const probe = [process.execPath, fromRoot('test/probe/dist/main.js')];
+
+    const { stderr } = await runCli(['chat', '-p', 'throw', '--', ...probe]);
+
+    const id = /^Error: .*Internal error \[errorId (\S+)]$/m.exec(stderr)?.[1];
+    expect(stderr).toContain(`[errorId ${id}]: secret-detail`);
+  });
+
   it('shows tools and diffs, and denies unless told to allow', async () => {
     expect((await once('edit')).stdout).toBe('no\n');
     const { stdout, stderr } = await once('edit', '--permissions', 'Allow');
