@@ -120,13 +120,20 @@ function resolve<T>(rules: Rules<T>, given: object, prefix: string): T {
   const entries = Object.entries<Rule<unknown>>(rules).map(([name, [fallback, test, expected]]) => {
     const value = (given as Record<string, unknown>)[name];
     if (value === undefined || test(value)) return [name, value ?? fallback];
-    // Only a number is shown: a string in the wrong place may be a database URL with a password.
-    const found = typeof value === 'number' ? value : `a value of type ${typeof value}`;
     throw new AcpDefinitionError(
-      `AcpModule's option \`${prefix}${name}\` must be ${expected}, but it is ${found}.`,
+      `AcpModule's option \`${prefix}${name}\` must be ${expected}, but ${faultOf(value, test)}.`,
     );
   });
   return Object.fromEntries(entries) as T;
+}
+
+/** Only a number is shown: a string in the wrong place may be a database URL with a password. */
+function faultOf(value: unknown, test: (value: unknown) => boolean): string {
+  if (typeof value === 'number') return `it is ${value}`;
+  if (!Array.isArray(value))
+    return `it is a value of type ${value === null ? 'null' : typeof value}`;
+  const index = value.findIndex((item) => !test([item]));
+  return index < 0 ? 'it is an empty list' : `it is a list whose item ${index + 1} does not fit`;
 }
 
 function idOrSubject(user: unknown): string | number | undefined {

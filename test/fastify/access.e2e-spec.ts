@@ -1,5 +1,5 @@
-import { Module, type MiddlewareConsumer } from '@nestjs/common';
-import { MemorySessionStore, type AcpModuleOptions } from 'nestjs-acp';
+import { Module, UseGuards, type MiddlewareConsumer } from '@nestjs/common';
+import { AcpController, MemorySessionStore, type AcpModuleOptions } from 'nestjs-acp';
 import { logs } from '../support/app.js';
 import {
   call,
@@ -41,6 +41,25 @@ describe('a guard on the controller', () => {
       expect(JSON.parse(await say('whoami'))).toEqual([{ sub: 7 }, 't', '127.0.0.1']);
     },
   );
+
+  it("can take a ticket from the query of a WebSocket's URL, once", async () => {
+    const tickets = new Map([['t1', { id: 'ada' }]]);
+    @AcpController('acp')
+    @UseGuards({
+      canActivate(context) {
+        const request = context.switchToHttp().getRequest();
+        request.user = tickets.get(request.query.ticket);
+        return tickets.delete(request.query.ticket);
+      },
+    })
+    class TicketController {}
+    const url = `${(await serve({ controllers: [TicketController] })).url}?ticket=t1`;
+
+    const { say } = await connectSdk('WebSocket', url);
+
+    expect(JSON.parse(await say('whoami'))[0]).toEqual({ id: 'ada' });
+    await expect(SocketPeer.connect(url)).rejects.toThrow('403');
+  });
 
   it('gives handlers the user of the POST that carried the call', async () => {
     const { url } = await guarded();

@@ -21,6 +21,7 @@ describe("AcpModule's options", () => {
     [{ protocolVersions: [] }, '`protocolVersions` must be'],
     [{ exposeErrors: 'false' }, '`exposeErrors` must be true or false'],
     [{ httpOnlyEnhancers: [{}] }, 'must be a list of classes'],
+    [{ http: { allowedOrigins: ['https://a.example', '*'] } }, 'whose item 2 does not fit'],
     [{ http: { allowedOrigins: ['*'] } }, '`http.allowedOrigins` must be a list of origins'],
   ])('are checked at boot: %j', async (options, message) => {
     await expect(boot(PlainAgent, options as never)).rejects.toThrow(message);
