@@ -59,9 +59,9 @@ export class EnhancerChain {
       }
       if (interceptors.length === 0) result = await work();
       else {
-        const own = new Set<unknown>();
+        const own: unknown[] = [];
         result = await this.intercept(request, work, own);
-        if (!own.has(result)) replacedBy = interceptors;
+        if (!own.includes(result)) replacedBy = interceptors;
       }
     } catch (error) {
       const filter = filters.find(({ instance: { exceptionMetatypes: types } }) => {
@@ -94,13 +94,13 @@ export class EnhancerChain {
   private async intercept(
     request: AcpRequest,
     work: () => Promise<unknown>,
-    own: Set<unknown>,
+    own: unknown[],
   ): Promise<unknown> {
     const next = (): Promise<unknown> =>
       work().then(
-        (result) => (own.add(result), result),
+        (result) => (own.push(result), result),
         (error: unknown) => {
-          own.add(error);
+          own.push(error);
           throw error;
         },
       );
@@ -116,7 +116,7 @@ export class EnhancerChain {
       );
       return await (isObservable(stream) ? lastOf(stream) : stream);
     } catch (error) {
-      throw own.has(error) ? error : blame(error, this.enhancers.interceptors);
+      throw own.includes(error) ? error : blame(error, this.enhancers.interceptors);
     }
   }
 

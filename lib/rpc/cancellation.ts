@@ -4,7 +4,7 @@
  */
 export class Cancellation {
   private controller?: AbortController;
-  private listeners?: Set<() => void>;
+  private listeners?: (() => void)[];
   private cause?: string;
   private error?: Error;
 
@@ -28,16 +28,18 @@ export class Cancellation {
   abort(cause: string): void {
     if (this.aborted) return;
     this.cause = cause;
-    for (const listener of this.listeners ?? []) listener();
+    const { listeners } = this;
     this.listeners = undefined;
+    if (listeners) for (const listener of listeners) listener();
     this.controller?.abort(this.reason);
   }
 
   /** Calls `listener` on abort, at once if that has happened. Returns the way to stop listening. */
   onAbort(listener: () => void): () => void {
     if (this.aborted) listener();
-    else (this.listeners ??= new Set()).add(listener);
-    return () => void this.listeners?.delete(listener);
+    else if (this.listeners) this.listeners.push(listener);
+    else this.listeners = [listener];
+    return () => void (this.listeners &&= this.listeners.filter((other) => other !== listener));
   }
 
   throwIfAborted(): void {

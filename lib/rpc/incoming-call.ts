@@ -30,6 +30,11 @@ export class IncomingCall {
     if (!this.answered) this.answer(this.id === undefined ? '' : `"result":${toJson(result)}`);
   }
 
+  /** {@link respond} to a request, for a result that is JSON already. */
+  respondWithJson(json: string): void {
+    if (!this.answered) this.answer(`"result":${json}`);
+  }
+
   fail(error: ErrorObject): void {
     if (!this.answered) this.answer(errorMember(error));
   }

@@ -38,6 +38,7 @@ export interface RpcHandler {
 }
 
 interface Accepted {
+  readonly call: IncomingCall;
   readonly bytes: number;
   /** The id as JSON. */
   readonly id: string;
@@ -46,7 +47,8 @@ interface Accepted {
 /** One side of a JSON-RPC 2.0 conversation: envelopes, ids, limits and `$/cancel_request`. */
 export class RpcPeer implements TransportReceiver {
   private readonly outgoing: OutgoingRequests;
-  private readonly accepted = new Map<IncomingCall, Accepted>();
+  /** Oldest first. A list, since a map that is emptied after each call rebuilds its table. */
+  private readonly accepted: Accepted[] = [];
   private acceptedBytes = 0;
   private readonly emptied = new Gate();
   private isClosed = false;
@@ -61,7 +63,7 @@ export class RpcPeer implements TransportReceiver {
 
   /** Whether a call that was accepted still awaits its answer. */
   get isBusy(): boolean {
-    return this.accepted.size > 0;
+    return this.accepted.length > 0;
   }
 
   start(): void {
@@ -81,17 +83,17 @@ export class RpcPeer implements TransportReceiver {
 
   /** Resolves once every accepted call has its answer, or the connection has closed. */
   idle(): Promise<void> {
-    return this.accepted.size === 0 || this.isClosed ? Promise.resolve() : this.emptied.wait();
+    return this.accepted.length === 0 || this.isClosed ? Promise.resolve() : this.emptied.wait();
   }
 
   /** Aborts every accepted call, and leaves it to its handler to answer. */
   abort(cause: string): void {
-    for (const call of this.accepted.keys()) call.cancellation.abort(cause);
+    for (const { call } of [...this.accepted]) call.cancellation.abort(cause);
   }
 
   /** Aborts every accepted call and answers it with `error`. */
   abandon(error: ErrorObject): void {
-    for (const call of this.accepted.keys()) {
+    for (const { call } of [...this.accepted]) {
       call.cancellation.abort(error.message);
       call.fail(error);
     }
@@ -135,7 +137,7 @@ export class RpcPeer implements TransportReceiver {
     const method = message.method as string;
     const call = new IncomingCall(method, message.params, id, origin, this.deliver);
     const refusal = fault ?? this.overLimit(method, bytes);
-    this.accepted.set(call, { bytes, id: id === undefined ? '' : idAsJson(id, text) });
+    this.accepted.push({ call, bytes, id: id === undefined ? '' : idAsJson(id, text) });
     this.acceptedBytes += bytes;
 
     if (refusal) {
@@ -166,24 +168,24 @@ export class RpcPeer implements TransportReceiver {
   }
 
   private readonly deliver = (call: IncomingCall, member: string): void => {
-    const { bytes, id: json } = this.accepted.get(call) as Accepted;
-    this.accepted.delete(call);
+    const index = this.accepted.findIndex((one) => one.call === call);
+    const [{ bytes, id: json }] = this.accepted.splice(index, 1);
     this.acceptedBytes -= bytes;
     const { id, method, origin } = call;
     if (id !== undefined) {
       const text = `{"jsonrpc":"2.0","id":${json},${member}}`;
       this.transport.send(text, { kind: 'response', id, method, origin });
     }
-    if (this.accepted.size === 0) this.emptied.open();
+    if (this.accepted.length === 0) this.emptied.open();
   };
 
   private overLimit(method: string, bytes: number): ErrorObject | undefined {
     const { maxPendingRequests, maxPendingBytes } = this.limits;
-    const tooMany = this.accepted.size >= maxPendingRequests;
+    const tooMany = this.accepted.length >= maxPendingRequests;
     const tooLarge = this.acceptedBytes + bytes > maxPendingBytes;
     if ((!tooMany && !tooLarge) || method === CANCEL_REQUEST) return undefined;
     // Urgent calls seldom stay pending, but they can queue behind another, so they too are capped.
-    const spare = this.accepted.size < maxPendingRequests + 1024 && bytes <= 4096;
+    const spare = this.accepted.length < maxPendingRequests + 1024 && bytes <= 4096;
     if (spare && this.handler.isUrgent?.(method)) return undefined;
     return {
       code: RpcCode.TooManyRequests,
@@ -195,15 +197,14 @@ export class RpcPeer implements TransportReceiver {
 
   private isFreshId(id: RequestId): boolean {
     if (typeof id !== 'string' && !Number.isInteger(id)) return false;
-    for (const call of this.accepted.keys()) if (call.id === id) return false;
-    return true;
+    return !this.accepted.some(({ call }) => call.id === id);
   }
 
   private withdraw(notification: IncomingCall): void {
     notification.respond(undefined);
     const { params } = notification;
     if (!isRecord(params) || params.requestId === undefined) return;
-    for (const call of this.accepted.keys()) {
+    for (const { call } of [...this.accepted]) {
       if (call.id === params.requestId) call.cancellation.abort('The request was cancelled');
     }
   }

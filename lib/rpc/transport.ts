@@ -50,6 +50,12 @@ export interface Transport {
   /** Queues one serialised message. Never throws; does nothing once closed. */
   send(text: string, envelope: Envelope): void;
   /**
+   * Nothing more is about to be sent, so a transport that gathers messages need not wait.
+   *
+   * @internal
+   */
+  flush?(): void;
+  /**
    * Returns nothing while more such messages are welcome; otherwise a promise that resolves,
    * and never rejects, when they are again or the transport closes.
    */

@@ -90,9 +90,11 @@ export class UpdateStream {
   /** Ends the current message; the next chunk starts another. */
   endMessage(): void {
     const { halves } = this;
-    this.halves = undefined;
-    for (const [kind, half] of Object.entries(halves ?? {})) {
-      if (half) this.text(kind as TextKind, half.toWellFormed());
+    if (halves) {
+      this.halves = undefined;
+      for (const [kind, half] of Object.entries(halves)) {
+        if (half) this.text(kind as TextKind, half.toWellFormed());
+      }
     }
     this.messageKind = undefined;
   }

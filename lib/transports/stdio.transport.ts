@@ -68,6 +68,21 @@ export class StdioTransport implements Transport {
     }
   }
 
+  flush(): void {
+    const { batch } = this;
+    if (!batch || this.isClosed) return;
+    this.batch = '';
+    const sent = this.unwritten === 0 ? (this.output.writeNow?.(batch) ?? 0) : 0;
+    if (sent >= batch.length && sent === Buffer.byteLength(batch)) return this.progressed();
+    const data = Buffer.from(batch).subarray(sent);
+    this.unwritten += data.length;
+    this.output.write(data, (error) => {
+      this.unwritten -= data.length;
+      if (error) this.finish(error);
+      else this.progressed();
+    });
+  }
+
   drained(): Promise<void> | undefined {
     return this.hasRoom() ? undefined : this.gate.wait();
   }
@@ -85,21 +100,6 @@ export class StdioTransport implements Transport {
 
   private hasRoom(): boolean {
     return this.isClosed || this.backlog < Math.min(HIGH_WATER_BYTES, this.maxBacklog / 2);
-  }
-
-  private flush(): void {
-    const { batch } = this;
-    if (!batch || this.isClosed) return;
-    this.batch = '';
-    const sent = this.unwritten === 0 ? (this.output.writeNow?.(batch) ?? 0) : 0;
-    if (sent >= batch.length && sent === Buffer.byteLength(batch)) return this.progressed();
-    const data = Buffer.from(batch).subarray(sent);
-    this.unwritten += data.length;
-    this.output.write(data, (error) => {
-      this.unwritten -= data.length;
-      if (error) this.finish(error);
-      else this.progressed();
-    });
   }
 
   private progressed(): void {

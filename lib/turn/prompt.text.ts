@@ -13,9 +13,8 @@ export function flattenPrompt(blocks: readonly ContentBlock[]): string {
     if (!piece) continue;
     const inline = block.type === 'resource_link' || previous === 'resource_link';
     const ownLine = block.type === 'resource' || previous === 'resource' || !inline;
-    const spaced = /\s/.test(text.slice(-1) + piece[0]);
     if (previous && ownLine && !text.endsWith('\n')) text += '\n';
-    else if (previous && !spaced) text += ' ';
+    else if (previous && !/\s/.test(text.slice(-1) + piece[0])) text += ' ';
     text += piece;
     previous = block.type;
   }

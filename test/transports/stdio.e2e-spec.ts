@@ -1,11 +1,15 @@
+import { spawnSync } from 'node:child_process';
+import { closeSync, openSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { fromRoot, spawnNode } from '../support/process.js';
+import { afterTest } from '../support/app.js';
+import { fromRoot, spawnNode, temporaryDirectory } from '../support/process.js';
 import { cancelNotification, promptRequest, Wire } from '../support/wire.js';
 
 const MAIN = fromRoot('test/transports/unruly.agent.mjs');
 
-function launch() {
-  const { child, exited } = spawnNode([MAIN]);
+function launch(...args: string[]) {
+  const { child, exited } = spawnNode([MAIN, ...args]);
   const logged = (words: string) =>
     new Promise<void>((resolve) =>
       child.stderr.on('data', (piece: string) => piece.includes(words) && resolve()),
@@ -58,6 +62,53 @@ describe('serveStdio', () => {
     ]);
     expect(hooksIn(stderr)).toEqual(['close', 'shutdown undefined']);
     expect(code).toBe(0);
+  });
+
+  it('answers the requests in a file, as an editor on Windows saves it', () => {
+    const file = join(temporaryDirectory(), 'requests.jsonl');
+    const request = {
+      jsonrpc: '2.0',
+      id: 'é',
+      method: 'initialize',
+      params: { protocolVersion: 1 },
+    };
+    writeFileSync(file, `\ufeff${JSON.stringify(request)}\r\n`);
+    const input = openSync(file, 'r');
+    afterTest(() => closeSync(input));
+
+    const { status, stdout } = spawnSync(process.execPath, [MAIN], {
+      stdio: [input],
+      encoding: 'utf8',
+    });
+
+    expect(JSON.parse(stdout)).toMatchObject({ id: 'é', result: { protocolVersion: 1 } });
+    expect(status).toBe(0);
+  });
+
+  it.each([[[]], [['resume']]])(
+    'shares the end of stdin with an app started with %j',
+    async (args) => {
+      const { wire, exited } = launch(...args);
+      const sessionId = await wire.open();
+      wire.send(promptRequest(1, sessionId, 'listen'));
+      await wire.request('session/new', { cwd: '/w' });
+      wire.input.end();
+
+      expect((await exited).code).toBe(0);
+      expect(wire.text).toBe('ended');
+    },
+  );
+
+  it('loses no byte of input that outruns the reading of its answers', async () => {
+    const { wire } = launch();
+    await wire.open();
+    // An error repeats its id, so the answers pass maxBufferedBytes and stop the input.
+    const ids = Array.from({ length: 1500 }, (_, index) => `${index}${'é😀'.repeat(400)}`);
+    wire.output.on('data', () => setImmediate(() => wire.output.resume()) && wire.output.pause());
+    wire.send(...ids.map((id) => ({ id, method: '_unknown' })));
+    await wire.answerTo(ids.at(-1));
+
+    expect(wire.messages.slice(2).map(({ id }) => id)).toEqual(ids);
   });
 
   it.each(['SIGTERM', 'SIGINT'] as const)('cancels the turn and exits on %s', async (signal) => {

@@ -27,6 +27,10 @@ const behaviours = {
   *flood() {
     for (let count = 0; ; count++) yield `${count}`.padEnd(1000, '.');
   },
+  async listen() {
+    await once(process.stdin, 'end');
+    return 'ended';
+  },
   careless(turn) {
     while (!turn.signal.aborted) turn.sendMessage('x'.repeat(10_000));
     console.log('stopped');
@@ -59,5 +63,11 @@ await serveStdio(
     Module(process.argv[2] === 'empty' ? {} : { imports, providers: [UnrulyAgent] })(AppModule);
     return AppModule;
   },
-  { setup: () => void setInterval(() => undefined, 1000) },
+  {
+    setup() {
+      setInterval(() => undefined, 1000);
+      // An old way to keep a process alive, which opens stdin before the library does.
+      if (process.argv[2] === 'resume') process.stdin.resume();
+    },
+  },
 );

@@ -1,4 +1,4 @@
-import type { PromptPort, SessionPort } from '../../context/outbound.port.js';
+import type { PromptPort, SessionPort, TurnOutcome } from '../../context/outbound.port.js';
 import { AcpError, AcpErrorCode, invalidParams } from '../../protocol/errors.js';
 import { LEGACY_SET_MODEL } from '../../protocol/input-repair.js';
 import type {
@@ -8,6 +8,7 @@ import type {
 } from '../../protocol/types.js';
 import { v1Codec } from '../../protocol/v1.codec.js';
 import type { IncomingCall } from '../../rpc/incoming-call.js';
+import { quote } from '../../rpc/json.js';
 import { isRecord } from '../../rpc/message.js';
 import type { OpenSession } from '../../session/open-session.js';
 import type { Dialect, DialectLink, PromptControl } from '../dialect.js';
@@ -68,10 +69,10 @@ export class V1Dialect implements Dialect {
     return {
       accepted: () => (port.inTurn = accepted = true),
       waitingForUser: () => undefined,
-      ended(outcome): void {
+      ended: (outcome) => {
         if (accepted) port.inTurn = false;
-        if (outcome.kind === 'failed') call.fail(outcome.error);
-        else call.respond({ stopReason: outcome.stopReason, _meta: outcome._meta });
+        answerPrompt(call, outcome);
+        if (!this.link.peer.isBusy) this.link.transport.flush?.();
       },
     };
   }
@@ -85,4 +86,12 @@ export class V1Dialect implements Dialect {
     if (typeof modelId !== 'string') throw invalidParams('modelId must be a string');
     return { sessionId, configId: option.id, value: modelId };
   }
+}
+
+function answerPrompt(call: IncomingCall, outcome: TurnOutcome): void {
+  if (outcome.kind === 'failed') return call.fail(outcome.error);
+  const { stopReason, _meta } = outcome;
+  // The usual answer skips the serialiser, which would be a twentieth of a short turn.
+  if (_meta) call.respond({ stopReason, _meta });
+  else call.respondWithJson(`{"stopReason":${quote(stopReason)}}`);
 }
