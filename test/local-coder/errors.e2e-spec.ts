@@ -36,7 +36,8 @@ describe.each(BACKENDS)("the local coder's errors on %s", (backend) => {
       ['Half', { error: 'out of memory' }],
       ['Half', { raw: 'data: <html>\n\n' }],
       ['Half', { raw: '' }],
-      ['Half', (response) => response.socket!.end()],
+      // Once the text has left, or this would be a failure to connect, which is retried.
+      ['Half', (out) => new Promise(() => out.write('\n', () => out.socket!.end()))],
     ]);
 
     await expect(prompt()).rejects.toMatchObject(failure('unknown', false, /out of memory.*log/));
