@@ -8,11 +8,15 @@ const READ_BYTES = 64 * 1024;
  * bookkeeping for each read cost a tenth of a short turn. So a chunk is valid only during its event.
  */
 export function captureStdin(): Readable {
+  // First, since Node cannot open it once the descriptor is being read.
+  const { stdin } = process;
   // No test runs on Windows, so it keeps the well-trodden way.
-  if (process.platform === 'win32') return process.stdin;
+  if (process.platform === 'win32') return stdin;
   const buffer = Buffer.allocUnsafeSlow(READ_BYTES);
   const callback = (length: number): boolean => {
-    pipe.emit('data', buffer.subarray(0, length));
+    const chunk = buffer.subarray(0, length);
+    if (stdin.readableFlowing) stdin.push(Buffer.from(chunk));
+    pipe.emit('data', chunk);
     return true;
   };
   const options: SocketConstructorOpts & ConnectOpts = {
@@ -24,13 +28,9 @@ export function captureStdin(): Readable {
   try {
     pipe = new Socket(options);
   } catch {
-    return process.stdin; // It is a file or a terminal, or the app is already reading it.
+    return stdin; // It is a file or a terminal, or the app is already reading it.
   }
-  // A descriptor can have only one reader, so code that waits for the end of stdin gets this one.
-  Object.defineProperty(process, 'stdin', {
-    configurable: true,
-    enumerable: true,
-    get: () => pipe,
-  });
-  return pipe;
+  // A descriptor can have only one reader, so the app's `process.stdin` is fed from this one.
+  stdin._read = () => undefined;
+  return pipe.on('end', () => stdin.resume().push(null));
 }

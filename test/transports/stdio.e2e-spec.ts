@@ -85,7 +85,7 @@ describe('serveStdio', () => {
     expect(status).toBe(0);
   });
 
-  it.each([[[]], [['resume']]])(
+  it.each([[[]], [['resume']], [['early']]])(
     'shares the end of stdin with an app started with %j',
     async (args) => {
       const { wire, exited } = launch(...args);
@@ -98,6 +98,29 @@ describe('serveStdio', () => {
       expect(wire.text).toBe('ended');
     },
   );
+
+  it('gives an app that listens to stdin chunks that it can keep', async () => {
+    const { wire, exited } = launch();
+    wire.send(promptRequest(1, await wire.open(), 'overhear'));
+    await wire.find(({ method }) => method === 'session/update');
+    for (const id of ['one', 'two']) {
+      wire.send({ id, method: '_unknown' });
+      await wire.answerTo(id);
+    }
+    wire.input.end();
+    await exited;
+
+    expect(wire.text).toBe('heard one');
+  });
+
+  it('outlives a child process that is handed process.stdin', async () => {
+    const { wire, exited } = launch();
+    wire.send(promptRequest(1, await wire.open(), 'share'));
+    wire.input.end();
+
+    expect((await exited).code).toBe(0);
+    expect(wire.text).toBe('shared\n');
+  });
 
   it('loses no byte of input that outruns the reading of its answers', async () => {
     const { wire } = launch();

@@ -1,8 +1,11 @@
 // An agent that does to its process what it should not. It runs on the built package, and is
 // plain JavaScript, so its decorators are applied by hand.
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { Logger, Module } from '@nestjs/common';
 import { AcpAgent, AcpModule, CloseSession, Ctx, Prompt, serveStdio } from 'nestjs-acp';
+
+const early = process.argv[2] === 'early' ? process.stdin : undefined;
 
 const behaviours = {
   print() {
@@ -28,8 +31,18 @@ const behaviours = {
     for (let count = 0; ; count++) yield `${count}`.padEnd(1000, '.');
   },
   async listen() {
-    await once(process.stdin, 'end');
+    await once(early ?? process.stdin, 'end');
     return 'ended';
+  },
+  async *overhear() {
+    const heard = once(process.stdin, 'data');
+    yield 'heard ';
+    const [first] = await heard;
+    await once(process.stdin, 'end');
+    yield JSON.parse(first).id;
+  },
+  share() {
+    return execFileSync('echo', ['shared'], { stdio: [process.stdin], encoding: 'utf8' });
   },
   careless(turn) {
     while (!turn.signal.aborted) turn.sendMessage('x'.repeat(10_000));
