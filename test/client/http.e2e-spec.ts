@@ -3,7 +3,12 @@ import type { ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { build } from 'esbuild';
 import fc from 'fast-check';
-import { AcpClient, type AcpClientHandlers, type AcpClientOptions } from 'nestjs-acp/client';
+import {
+  AcpClient,
+  type AcpClientHandlers,
+  type AcpClientOptions,
+  type AcpClientSession,
+} from 'nestjs-acp/client';
 import { EventParser } from '../../lib/transports/client/event.parser.js';
 import { deferred } from '../support/app.js';
 import { fromRoot } from '../support/process.js';
@@ -167,6 +172,37 @@ describe('the Streamable HTTP client', () => {
     breakAt(streams.get(session.id)!, 'stopReason');
     await expect(session.prompt('hi')).rejects.toThrow('an event stream broke');
     expect((await session.prompt('again')).text).toBe('<again>');
+  });
+
+  it.each<[string, (client: AcpClient, session: AcpClientSession) => PromiseLike<unknown>]>([
+    ['a call', (client, { id }) => client.request('_unknown', { sessionId: id })],
+    ['a prompt', (_, session) => session.prompt('again')],
+  ])('fails a turn whose answer is lost, though %s is answered since', async (_, call) => {
+    const { client, session, streams } = await setUp({}, IMPATIENT);
+    const stream = streams.get(session.id)!;
+    breakAt(stream, 'stopReason');
+    const turn = session.prompt('hi');
+    await once(stream, 'close');
+    await call(client, session).then(undefined, () => undefined);
+
+    await expect(turn).rejects.toThrow('an event stream broke');
+  });
+
+  it("does not take news of a session's settings for a sign of its turn's life", async () => {
+    const { session, streams, use } = await setUp({}, IMPATIENT);
+    const update = { sessionUpdate: 'current_mode_update', currentModeId: 'ask' };
+    const params = { sessionId: session.id, update };
+    use(({ method }, response) => {
+      if (method !== 'GET') return false;
+      response.writeHead(200, { 'content-type': 'text/event-stream' });
+      response.write(
+        `data: ${JSON.stringify({ jsonrpc: '2.0', method: 'session/update', params })}\n\n`,
+      );
+      return true;
+    });
+    breakAt(streams.get(session.id)!, 'stopReason');
+
+    await expect(session.prompt('hi')).rejects.toThrow('an event stream broke');
   });
 
   it.each([

@@ -7,7 +7,7 @@ import { within } from '../../rpc/within.js';
 import { HIGH_WATER_BYTES } from '../write.sizes.js';
 import { HttpChannel, type ChannelListener } from './http.channel.js';
 import { HttpRequester } from './http.requester.js';
-import { HttpRoutes } from './http.routes.js';
+import { HttpRoutes, type SentRequest } from './http.routes.js';
 import type { LinkReceiver, LinkSettings } from './link.js';
 import { HttpStatusError, type RemoteAddress } from './remote.address.js';
 import { SilenceWatch } from './silence.watch.js';
@@ -49,7 +49,8 @@ export class HttpClientTransport implements Transport, ChannelListener {
     this.http = new HttpRequester(address);
     this.silences = new SilenceWatch(settings.requestTimeoutMs, (sessionId) => {
       const channel = this.routes.sessions.get(sessionId);
-      if (channel) this.interrupt(channel, new Error(LOST));
+      // Other calls were made after the break, and have their own timeouts.
+      if (channel) this.interrupt(channel, new Error(LOST), this.routes.promptsOn(channel));
     });
     this.routes = new HttpRoutes((sessionId, root) => {
       if (sessionId !== undefined && this.routes.sessions.size >= MAX_STREAMS) {
@@ -69,8 +70,12 @@ export class HttpClientTransport implements Transport, ChannelListener {
       this.handshake = this.initialize(text).catch((error: Error) => this.fail(error));
       return;
     }
-    if (envelope.method === 'session/prompt') this.silences.stop(sessionIdOf(envelope.params));
-    this.post(text, envelope, ...this.routes.outgoing(envelope));
+    const [channel, sessionId] = this.routes.outgoing(envelope);
+    // An earlier break has cost this turn nothing, but it may have stranded the one before it.
+    if (envelope.method === 'session/prompt' && this.routes.promptsOn(channel).length === 1) {
+      this.silences.stop(sessionId);
+    }
+    this.post(text, envelope, channel, sessionId);
   }
 
   drained(): Promise<void> | undefined {
@@ -85,13 +90,13 @@ export class HttpClientTransport implements Transport, ChannelListener {
   }
 
   event(text: string, channel: HttpChannel): void {
-    this.silences.stop(channel.owner);
     const message = tryParse(text);
     if (!isRecord(message))
       return this.settings.onWarning(`Skipped a stray event: ${excerpt(text)}`);
     if (!('method' in message)) return this.answered(message, text);
     if ('id' in message) this.routes.incoming(message.id, channel);
     const update = isRecord(message.params) && message.params.update;
+    this.silences.heard(channel.owner, update);
     if (isRecord(update) && update.sessionUpdate === 'subagent_update') {
       this.watch(sessionIdOf(update), channel.owner);
     }
@@ -101,12 +106,11 @@ export class HttpClientTransport implements Transport, ChannelListener {
   broke(channel: HttpChannel): void {
     if (this.closing) return;
     // A turn is too much work to give up for a loss that is unlikely. Other calls can be repeated.
-    const others = this.routes
-      .awaitedOn(channel)
-      .filter(([, { method }]) => method !== 'session/prompt');
-    for (const [id] of others) this.failRequest(id, new Error(LOST));
-    const { owner } = channel;
-    if (owner !== undefined && !this.routes.isAsked(owner)) this.silences.start(owner);
+    for (const [id, request] of this.routes.awaitedOn(channel)) {
+      if (request.method === 'session/prompt') request.isInDoubt = true;
+      else this.failRequest(id, new Error(LOST));
+    }
+    this.suspect(channel);
   }
 
   ended(channel: HttpChannel, error?: Error): void {
@@ -166,6 +170,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
     if (!request) return this.deliver(message, text);
     const { method = '', channel, isFirst } = request;
     if (method === SYNC) return this.syncing.get(message.id)?.();
+    if (method === 'session/prompt') this.promptAnswered(request);
     const succeeded = 'result' in message;
     if (succeeded && method === 'session/load') {
       return void this.caughtUp(channel).then((failure) =>
@@ -176,6 +181,18 @@ export class HttpClientTransport implements Transport, ChannelListener {
     const isOver = succeeded ? ENDS.includes(method) : isFirst && !channel.conflict;
     if (isOver) this.routes.release(channel);
     this.deliver(message, text);
+  }
+
+  private promptAnswered({ channel, order }: SentRequest): void {
+    this.silences.stop(channel.owner);
+    // If it has overtaken a prompt from before a break, the signs of life were not that one's.
+    const waiting = this.routes.promptsOn(channel);
+    if (waiting.some(([, one]) => one.isInDoubt && one.order < order)) this.suspect(channel);
+  }
+
+  /** Gives the turn until the time limit to show that it goes on, unless it waits for the user. */
+  private suspect({ owner }: HttpChannel): void {
+    if (owner !== undefined && !this.routes.isAsked(owner)) this.silences.start(owner);
   }
 
   /**
@@ -218,17 +235,21 @@ export class HttpClientTransport implements Transport, ChannelListener {
   }
 
   /** What the session awaits will not come, so its calls fail and its turn stops. */
-  private interrupt(channel: HttpChannel, error: Error): void {
-    if (this.routes.awaitedOn(channel).some(([, { method }]) => method === 'session/prompt')) {
+  private interrupt(channel: HttpChannel, error: Error, lost?: [unknown, SentRequest][]): void {
+    if (this.routes.promptsOn(channel).length > 0) {
       const cancel = { method: 'session/cancel', params: { sessionId: channel.sessionId } };
       this.send(toJson({ jsonrpc: '2.0', ...cancel }), { kind: 'notification', ...cancel });
     }
-    this.failRequests(channel, error);
+    this.failRequests(channel, error, lost);
   }
 
-  private failRequests(channel: HttpChannel, error: Error): void {
+  private failRequests(
+    channel: HttpChannel,
+    error: Error,
+    lost = this.routes.awaitedOn(channel),
+  ): void {
     if (channel.sessionId !== undefined) this.receiver.interrupted?.(channel.sessionId, error);
-    for (const [id] of this.routes.awaitedOn(channel)) this.failRequest(id, error);
+    for (const [id] of lost) this.failRequest(id, error);
   }
 
   private failRequest(id: unknown, cause: Error): void {

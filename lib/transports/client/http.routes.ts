@@ -8,11 +8,15 @@ import type { HttpChannel } from './http.channel.js';
 const MAX_ROUTES = 4096;
 
 /** A request of the client's that awaits its answer. */
-interface SentRequest {
+export interface SentRequest {
   readonly method?: string;
   readonly channel: HttpChannel;
+  /** Higher for a later request. */
+  readonly order: number;
   /** No stream was open for its session before. */
   readonly isFirst?: boolean;
+  /** A prompt whose stream has broken since, so that its answer may never come. */
+  isInDoubt?: boolean;
 }
 
 /** Which channel each message of an HTTP connection belongs to, and what is awaited on each. */
@@ -22,6 +26,7 @@ export class HttpRoutes {
   private readonly sent = new Map<unknown, SentRequest>();
   /** For each unanswered request of the agent's, the session whose stream brought it (HTTP-9). */
   private readonly asked = new Map<unknown, string | undefined>();
+  private requests = 0;
 
   constructor(private readonly create: (sessionId?: string, root?: string) => HttpChannel) {
     this.main = create();
@@ -46,7 +51,7 @@ export class HttpRoutes {
     const withdrawn = method === CANCEL_REQUEST && isRecord(params) && params.requestId;
     const channel = this.sent.get(withdrawn)?.channel ?? this.channelOf(sessionId);
     if (kind === 'response') this.asked.delete(id);
-    if (kind === 'request') this.expect(id, { method, channel, isFirst });
+    if (kind === 'request') this.expect(id, { method, channel, isFirst, order: this.requests++ });
     return [channel, sessionId];
   }
 
@@ -79,6 +84,11 @@ export class HttpRoutes {
       ([, request]) =>
         request.channel === channel || (channel === this.main && request.method === 'session/load'),
     );
+  }
+
+  /** The prompts that await their answers on this stream, oldest first. */
+  promptsOn(channel: HttpChannel): [id: unknown, request: SentRequest][] {
+    return this.awaitedOn(channel).filter(([, { method }]) => method === 'session/prompt');
   }
 
   /** Gives up the sockets of a session that is not open, and of its subagents. */

@@ -1,9 +1,18 @@
 import { delayOf } from '../../context/timeout.js';
+import { isRecord } from '../../rpc/message.js';
+
+/** Updates that a session also sends between its turns. */
+const BETWEEN_TURNS: unknown[] = [
+  'available_commands_update',
+  'config_option_update',
+  'current_mode_update',
+  'session_info_update',
+];
 
 /**
  * Finds the turns that a broken event stream has left stuck. Nothing says what was in flight
  * (HTTP-20): mostly nothing, but perhaps the turn's answer, or a question that the agent now waits
- * on. Either leaves the session silent, so any later event shows that its turn goes on.
+ * on. Either leaves the turn silent, so any later work of the agent's shows that it goes on.
  */
 export class SilenceWatch {
   /** At most one for each open session. */
@@ -24,8 +33,13 @@ export class SilenceWatch {
     this.timers.set(sessionId, setTimeout(onTimeout, this.limitMs));
   }
 
-  stop(sessionId: string | undefined): void {
+  /** Notes a call of the agent's, with the update that it carries, if any. */
+  heard(sessionId: string | undefined, update: unknown): void {
     if (this.timers.size === 0) return;
+    if (!isRecord(update) || !BETWEEN_TURNS.includes(update.sessionUpdate)) this.stop(sessionId);
+  }
+
+  stop(sessionId: string | undefined): void {
     clearTimeout(this.timers.get(sessionId));
     this.timers.delete(sessionId);
   }
