@@ -9,6 +9,7 @@ import type { IncomingCall } from '../rpc/incoming-call.js';
 import { excerpt } from '../rpc/json.js';
 import { messageOf } from '../rpc/message-of.js';
 import { RpcCode } from '../rpc/message.js';
+import { loggable } from '../rpc/peer.error.js';
 import type { ClientDialect } from './client.dialect.js';
 import type * as client from './client.handlers.js';
 import { CANCELLED, toPermissionResponse } from './permission.answer.js';
@@ -59,7 +60,7 @@ export class CallResponder {
     } catch (error) {
       if (call.answered) return;
       const isAnswer = error instanceof AcpError;
-      if (!isAnswer || call.id === undefined) this.warn(`${method} failed: ${messageOf(error)}`);
+      if (!isAnswer || call.id === undefined) this.warn(`${method} failed: ${loggable(error)}`);
       call.fail(isAnswer ? error : { code: RpcCode.InternalError, message: messageOf(error) });
     } finally {
       this.permissions.delete(call);

@@ -1,6 +1,6 @@
 import type { SessionNotification } from '../protocol/types.js';
 import { forgetOldest } from '../rpc/forget-oldest.js';
-import { messageOf } from '../rpc/message-of.js';
+import { loggable } from '../rpc/peer.error.js';
 import type { AcpClientHandlers } from './client.handlers.js';
 import type { ClientSettings } from './client.options.js';
 import { SessionState } from './session.state.js';
@@ -103,7 +103,7 @@ export class SessionRegistry {
   }
 
   private failed(handler: string, error: unknown): void {
-    this.settings.onWarning(`${handler} failed: ${messageOf(error)}`);
+    this.settings.onWarning(`${handler} failed: ${loggable(error)}`);
   }
 
   private keep(notification: SessionNotification, bytes: number): void {

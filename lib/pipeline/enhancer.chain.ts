@@ -5,6 +5,7 @@ import { InterceptorsConsumer } from '@nestjs/core/interceptors/interceptors-con
 import { isObservable } from 'rxjs';
 import type { AcpRequest } from '../context/acp-request.js';
 import { AcpError } from '../protocol/errors.js';
+import { loggable } from '../rpc/peer.error.js';
 import { blame, EnhancerError } from './blame.js';
 import type { Enhancer } from './enhancer.resolver.js';
 import { lastOf, settle } from './pending.value.js';
@@ -132,7 +133,7 @@ export class EnhancerChain {
       result = await settle(filter.instance.func(error, this.contextOf(request)));
     } catch (thrown) {
       if (thrown instanceof AcpError || thrown instanceof HttpException) throw thrown;
-      if (thrown !== error) logger.error(new EnhancerError([filter], 'failed', thrown).message);
+      if (thrown !== error) logger.error(loggable(new EnhancerError([filter], 'failed', thrown)));
     }
     if (result === undefined) throw error;
     try {

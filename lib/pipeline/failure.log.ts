@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
-import { messageOf } from '../rpc/message-of.js';
 import { isRecord } from '../rpc/message.js';
+import { loggable } from '../rpc/peer.error.js';
 
 const logger = new Logger('Acp');
 
@@ -11,7 +11,7 @@ export function logFailure(what: string, error: unknown): void {
     if (typeof next.stack === 'string') stacks.push(next.stack);
   }
   // Escaped, since a message may quote a client's text, which must not pass for a log line.
-  const reason = JSON.stringify(messageOf(error)).slice(1, -1);
+  const reason = JSON.stringify(loggable(error)).slice(1, -1);
   const frames = stacks.map((stack) => stack.split('\n').filter((line) => /^\s+at /.test(line)));
   const trace = frames.map((lines) => lines.join('\n')).join('\n  caused by\n');
   if (trace) logger.error(`${what}: ${reason}`, `${(error as Error).name}: ${reason}\n${trace}`);

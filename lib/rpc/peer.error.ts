@@ -1,4 +1,5 @@
 import { excerpt } from './json.js';
+import { messageOf } from './message-of.js';
 import { isRecord, RpcCode, type ErrorObject } from './message.js';
 
 const MAX_DETAILS = 300;
@@ -32,9 +33,28 @@ export function timedOut(method: string, timeoutMs: number | undefined): AcpPeer
   return new AcpPeerError(method, { code: RpcCode.RequestCancelled, message });
 }
 
-/** The official SDKs keep the message generic, and put the reason in `data` or `data.details`. */
+/** What was thrown, in words for a log: without a peer's `data`, which may quote a payload. */
+export function loggable(error: unknown): string {
+  let message = messageOf(error);
+  // An error that wraps another often repeats its message.
+  for (let next = error, depth = 0; isRecord(next) && depth < 5; next = next.cause, depth++) {
+    const details = next instanceof AcpPeerError ? detailsOf(next.data) : undefined;
+    if (details !== undefined) message = message.replaceAll(quoted(details), '');
+  }
+  return message;
+}
+
 function describe({ message, data }: ErrorObject): string {
+  const details = detailsOf(data);
+  return details === undefined || message.includes(details) ? message : message + quoted(details);
+}
+
+/** The official SDKs keep the message generic, and put the reason in `data` or `data.details`. */
+function detailsOf(data: unknown): string | undefined {
   const details = isRecord(data) ? data.details : data;
-  if (typeof details !== 'string' || message.includes(details)) return message;
-  return `${message}: ${excerpt(details, MAX_DETAILS)}`;
+  return typeof details === 'string' ? details : undefined;
+}
+
+function quoted(details: string): string {
+  return `: ${excerpt(details, MAX_DETAILS)}`;
 }

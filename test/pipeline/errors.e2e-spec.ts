@@ -5,6 +5,7 @@ import {
   AcpPeerError,
   Authenticate,
   CapabilityError,
+  ExtNotification,
   ExtRequest,
   Prompt,
   SessionNotFoundError,
@@ -20,6 +21,11 @@ class ThrowingAgent {
   @Prompt()
   @ExtRequest('_throw')
   fail() {
+    throw thrown;
+  }
+
+  @ExtNotification('_fail')
+  failUnheard() {
     throw thrown;
   }
 }
@@ -94,6 +100,20 @@ describe('what a handler throws', () => {
     await errorsFor(new Error('bad\nFORGED'));
     expect(logs.join('\n')).toContain('bad\\nFORGED');
     expect(logs.join('\n')).not.toMatch(/^FORGED/m);
+  });
+
+  it("is logged without a peer's data, which may quote a payload", async () => {
+    thrown = new AcpPeerError('_save', {
+      code: -32602,
+      message: 'Invalid params',
+      data: 'hunter2',
+    });
+    const { wire } = await startWire(ThrowingAgent);
+    wire.send({ method: '_fail' });
+    await wire.request('_throw');
+
+    expect(logs).toContainEqual(expect.stringContaining('_save failed: Invalid params'));
+    expect(logs.join()).not.toContain('hunter2');
   });
 
   it('is shown with exposeErrors', async () => {
