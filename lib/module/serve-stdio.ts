@@ -6,7 +6,6 @@ import { logFailure } from '../pipeline/failure.log.js';
 import { StdioTransport } from '../transports/stdio.transport.js';
 import { ACP_OPTIONS, type ResolvedOptions } from './acp.options.js';
 import { AcpServer } from './acp.server.js';
-import { captureStdin } from './stdin.capture.js';
 import { captureStdout } from './stdout.capture.js';
 
 type RootModule = Type | DynamicModule;
@@ -44,7 +43,7 @@ export async function serveStdio(
     await hooks.setup?.(app);
     const server = serverOf(app);
     const transport = new StdioTransport(
-      captureStdin(),
+      process.stdin,
       stdout,
       app.get<ResolvedOptions>(ACP_OPTIONS),
     );

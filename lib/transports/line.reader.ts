@@ -60,7 +60,7 @@ export class LineReader {
 
   private hold(part: Buffer): void {
     if (this.skipping) return;
-    this.parts.push(Buffer.from(part)); // A copy, since the next read may reuse the chunk.
+    this.parts.push(part);
     this.bytes += part.length;
     if (this.bytes <= this.maxBytes) return;
     this.parts = [];
