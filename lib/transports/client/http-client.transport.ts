@@ -47,17 +47,16 @@ export class HttpClientTransport implements Transport, ChannelListener {
   ) {
     this.maxBacklog = settings.maxBufferedBytes;
     this.http = new HttpRequester(address);
-    this.silences = new SilenceWatch(settings.requestTimeoutMs, (sessionId) => {
-      const channel = this.routes.sessions.get(sessionId);
-      // Other calls were made after the break, and have their own timeouts.
-      if (channel) this.interrupt(channel, new Error(LOST), this.routes.promptsOn(channel));
-    });
     this.routes = new HttpRoutes((sessionId, root) => {
       if (sessionId !== undefined && this.routes.sessions.size >= MAX_STREAMS) {
         this.fail(new Error(`more than ${MAX_STREAMS} sessions are open on one HTTP connection`));
       }
       return new HttpChannel(sessionId, root, this.http, this, settings);
     });
+    // Other calls were made after the break, and have their own timeouts.
+    this.silences = new SilenceWatch(this.routes, settings.requestTimeoutMs, (channel) =>
+      this.interrupt(channel, new Error(LOST), this.routes.promptsOn(channel)),
+    );
   }
 
   start(receiver: LinkReceiver): void {
@@ -71,10 +70,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
       return;
     }
     const [channel, sessionId] = this.routes.outgoing(envelope);
-    // An earlier break has cost this turn nothing, but it may have stranded the one before it.
-    if (envelope.method === 'session/prompt' && this.routes.promptsOn(channel).length === 1) {
-      this.silences.stop(sessionId);
-    }
+    if (envelope.method === 'session/prompt') this.silences.prompted(channel);
     this.post(text, envelope, channel, sessionId);
   }
 
@@ -96,7 +92,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
     if (!('method' in message)) return this.answered(message, text);
     if ('id' in message) this.routes.incoming(message.id, channel);
     const update = isRecord(message.params) && message.params.update;
-    this.silences.heard(channel.owner, update);
+    this.silences.heard(channel, update);
     if (isRecord(update) && update.sessionUpdate === 'subagent_update') {
       this.watch(sessionIdOf(update), channel.owner);
     }
@@ -106,11 +102,10 @@ export class HttpClientTransport implements Transport, ChannelListener {
   broke(channel: HttpChannel): void {
     if (this.closing) return;
     // A turn is too much work to give up for a loss that is unlikely. Other calls can be repeated.
-    for (const [id, request] of this.routes.awaitedOn(channel)) {
-      if (request.method === 'session/prompt') request.isInDoubt = true;
-      else this.failRequest(id, new Error(LOST));
+    for (const [id, { method }] of this.routes.awaitedOn(channel)) {
+      if (method !== 'session/prompt') this.failRequest(id, new Error(LOST));
     }
-    this.suspect(channel);
+    this.silences.broke(channel);
   }
 
   ended(channel: HttpChannel, error?: Error): void {
@@ -170,7 +165,7 @@ export class HttpClientTransport implements Transport, ChannelListener {
     if (!request) return this.deliver(message, text);
     const { method = '', channel, isFirst } = request;
     if (method === SYNC) return this.syncing.get(message.id)?.();
-    if (method === 'session/prompt') this.promptAnswered(request);
+    if (method === 'session/prompt') this.silences.answered(request);
     const succeeded = 'result' in message;
     if (succeeded && method === 'session/load') {
       return void this.caughtUp(channel).then((failure) =>
@@ -181,18 +176,6 @@ export class HttpClientTransport implements Transport, ChannelListener {
     const isOver = succeeded ? ENDS.includes(method) : isFirst && !channel.conflict;
     if (isOver) this.routes.release(channel);
     this.deliver(message, text);
-  }
-
-  private promptAnswered({ channel, order }: SentRequest): void {
-    this.silences.stop(channel.owner);
-    // If it has overtaken a prompt from before a break, the signs of life were not that one's.
-    const waiting = this.routes.promptsOn(channel);
-    if (waiting.some(([, one]) => one.isInDoubt && one.order < order)) this.suspect(channel);
-  }
-
-  /** Gives the turn until the time limit to show that it goes on, unless it waits for the user. */
-  private suspect({ owner }: HttpChannel): void {
-    if (owner !== undefined && !this.routes.isAsked(owner)) this.silences.start(owner);
   }
 
   /**

@@ -15,8 +15,6 @@ export interface SentRequest {
   readonly order: number;
   /** No stream was open for its session before. */
   readonly isFirst?: boolean;
-  /** A prompt whose stream has broken since, so that its answer may never come. */
-  isInDoubt?: boolean;
 }
 
 /** Which channel each message of an HTTP connection belongs to, and what is awaited on each. */

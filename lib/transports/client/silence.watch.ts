@@ -1,5 +1,7 @@
 import { delayOf } from '../../context/timeout.js';
 import { isRecord } from '../../rpc/message.js';
+import type { HttpChannel } from './http.channel.js';
+import type { HttpRoutes, SentRequest } from './http.routes.js';
 
 /** Updates that a session also sends between its turns. */
 const BETWEEN_TURNS: unknown[] = [
@@ -17,34 +19,56 @@ const BETWEEN_TURNS: unknown[] = [
 export class SilenceWatch {
   /** At most one for each open session. */
   private readonly timers = new Map<string | undefined, ReturnType<typeof setTimeout>>();
+  /** The prompts whose stream has broken, so that their answers may never come. */
+  private readonly inDoubt = new WeakSet<SentRequest>();
 
   constructor(
+    private readonly routes: HttpRoutes,
     private readonly limitMs: number,
-    private readonly onSilent: (sessionId: string) => void,
+    private readonly onSilent: (channel: HttpChannel) => void,
   ) {}
 
-  /** A stream that breaks again and again does not put the verdict off. */
-  start(sessionId: string): void {
-    if (this.timers.has(sessionId) || delayOf(this.limitMs) === undefined) return;
-    const onTimeout = (): void => {
-      this.timers.delete(sessionId);
-      this.onSilent(sessionId);
-    };
-    this.timers.set(sessionId, setTimeout(onTimeout, this.limitMs));
+  broke(channel: HttpChannel): void {
+    for (const [, prompt] of this.routes.promptsOn(channel)) this.inDoubt.add(prompt);
+    this.start(channel);
+  }
+
+  /** An earlier break has cost a new turn nothing, but it may have stranded the one before it. */
+  prompted(channel: HttpChannel): void {
+    if (this.routes.promptsOn(channel).length === 1) this.stop(channel.sessionId);
   }
 
   /** Notes a call of the agent's, with the update that it carries, if any. */
-  heard(sessionId: string | undefined, update: unknown): void {
+  heard({ owner }: HttpChannel, update: unknown): void {
     if (this.timers.size === 0) return;
-    if (!isRecord(update) || !BETWEEN_TURNS.includes(update.sessionUpdate)) this.stop(sessionId);
+    if (!isRecord(update) || !BETWEEN_TURNS.includes(update.sessionUpdate)) this.stop(owner);
   }
 
-  stop(sessionId: string | undefined): void {
-    clearTimeout(this.timers.get(sessionId));
-    this.timers.delete(sessionId);
+  /** If a prompt has overtaken one from before a break, the signs of life were not that one's. */
+  answered({ channel, order }: SentRequest): void {
+    this.stop(channel.owner);
+    const waiting = this.routes.promptsOn(channel);
+    if (waiting.some(([, one]) => this.inDoubt.has(one) && one.order < order)) this.start(channel);
   }
 
   stopAll(): void {
     for (const sessionId of this.timers.keys()) this.stop(sessionId);
+  }
+
+  /** A user may take any time, and a stream that breaks again does not put the verdict off. */
+  private start({ owner }: HttpChannel): void {
+    if (owner === undefined || this.routes.isAsked(owner)) return;
+    if (this.timers.has(owner) || delayOf(this.limitMs) === undefined) return;
+    const onTimeout = (): void => {
+      this.timers.delete(owner);
+      const channel = this.routes.sessions.get(owner);
+      if (channel) this.onSilent(channel);
+    };
+    this.timers.set(owner, setTimeout(onTimeout, this.limitMs));
+  }
+
+  private stop(sessionId: string | undefined): void {
+    clearTimeout(this.timers.get(sessionId));
+    this.timers.delete(sessionId);
   }
 }
