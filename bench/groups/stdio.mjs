@@ -1,29 +1,59 @@
 import { withAgent } from '../driver.mjs';
-import { interleaved, rate, row, whole } from '../measure.mjs';
+import { interleaved, median, rate, row, timed, whole } from '../measure.mjs';
 
+const SUBJECTS = { ours: 'dist/stdio.js', sdk: 'peers/sdk-stdio.mjs', bare: 'peers/bare.mjs' };
 const SESSIONS = 64;
+const SERIAL_TURNS = 5000;
+const BATCH = 250;
 
-const measure = (file) => () =>
+async function turns(driver, session, count) {
+  for (let i = 0; i < count; i++) await driver.prompt(session, 'hello');
+}
+
+const throughput = (file) => () =>
   withAgent(file, async (driver) => {
     const sessions = await Promise.all(Array.from({ length: SESSIONS }, () => driver.newSession()));
-    const turns = async (session, count) => {
-      for (let i = 0; i < count; i++) await driver.prompt(session, 'hello');
-    };
     return {
       updates: await rate(driver, 50_000, (n) => driver.prompt(sessions[0], `stream ${n}`)),
-      serial: await rate(driver, 5000, (n) => turns(sessions[0], n)),
-      parallel: await rate(driver, SESSIONS * 150, (n) =>
-        Promise.all(sessions.map((id) => turns(id, n / SESSIONS))),
+      parallel: await rate(driver, SESSIONS * 300, (n) =>
+        Promise.all(sessions.map((id) => turns(driver, id, n / SESSIONS))),
       ),
     };
   });
 
-export default async function (runs) {
-  const { ours, sdk, bare } = await interleaved(runs, {
-    ours: measure('dist/stdio.js'),
-    sdk: measure('peers/sdk-stdio.mjs'),
-    bare: measure('peers/bare.mjs'),
+/** Gives `use` one warmed-up agent of each file, all running at once. */
+function withAgents([file, ...files], use, agents = []) {
+  if (!file) return use(agents);
+  return withAgent(file, async (driver) => {
+    const session = await driver.newSession();
+    await turns(driver, session, SERIAL_TURNS);
+    return withAgents(files, use, [...agents, { driver, session, ms: 0 }]);
   });
+}
+
+/**
+ * Each subject's turns per second. This rate follows how fast the machine wakes a process, which
+ * changes from second to second, so the subjects alternate in short batches.
+ */
+const serialRates = () =>
+  withAgents(Object.values(SUBJECTS), async (agents) => {
+    for (let done = 0; done < SERIAL_TURNS; done += BATCH) {
+      for (const agent of agents)
+        agent.ms += await timed(() => turns(agent.driver, agent.session, BATCH));
+    }
+    return agents.map(({ driver, ms }) => {
+      if (driver.chunks !== 2 * SERIAL_TURNS) throw new Error(`Got ${driver.chunks} chunks`);
+      return (SERIAL_TURNS / ms) * 1000;
+    });
+  });
+
+export default async function (runs) {
+  const subjects = Object.entries(SUBJECTS).map(([name, file]) => [name, throughput(file)]);
+  const { ours, sdk, bare } = await interleaved(runs, Object.fromEntries(subjects));
+  const serial = [];
+  for (let run = 0; run < runs; run++) serial.push(await serialRates());
+  [ours, sdk, bare].forEach((one, at) => (one.serial = median(serial.map((rates) => rates[at]))));
+
   const compare = (work, key, goal) => {
     const figures = `${whole(ours[key])}/s; SDK ${whole(sdk[key])}; bare ${whole(bare[key])}`;
     return row(work, figures, ours[key] / sdk[key], '× SDK', ['≥', goal]);
