@@ -1,15 +1,12 @@
 import { Logger } from '@nestjs/common';
-import { isRecord } from '../rpc/message.js';
+import { causesOf } from '../rpc/causes-of.js';
 import { loggable } from '../rpc/peer.error.js';
 
 const logger = new Logger('Acp');
 
 /** Logs a failure that no client will hear of. */
 export function logFailure(what: string, error: unknown): void {
-  const stacks: string[] = [];
-  for (let next = error; isRecord(next) && stacks.length < 5; next = next.cause) {
-    if (typeof next.stack === 'string') stacks.push(next.stack);
-  }
+  const stacks = causesOf(error).flatMap(({ stack }) => (typeof stack === 'string' ? stack : []));
   // Escaped, since a message may quote a client's text, which must not pass for a log line.
   const reason = JSON.stringify(loggable(error)).slice(1, -1);
   const frames = stacks.map((stack) => stack.split('\n').filter((line) => /^\s+at /.test(line)));

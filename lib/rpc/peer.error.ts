@@ -1,3 +1,4 @@
+import { causesOf } from './causes-of.js';
 import { excerpt } from './json.js';
 import { messageOf } from './message-of.js';
 import { isRecord, RpcCode, type ErrorObject } from './message.js';
@@ -37,8 +38,8 @@ export function timedOut(method: string, timeoutMs: number | undefined): AcpPeer
 export function loggable(error: unknown): string {
   let message = messageOf(error);
   // An error that wraps another often repeats its message.
-  for (let next = error, depth = 0; isRecord(next) && depth < 5; next = next.cause, depth++) {
-    const details = next instanceof AcpPeerError ? detailsOf(next.data) : undefined;
+  for (const cause of causesOf(error)) {
+    const details = cause instanceof AcpPeerError ? detailsOf(cause.data) : undefined;
     if (details !== undefined) message = message.replaceAll(quoted(details), '');
   }
   return message;

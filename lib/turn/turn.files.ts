@@ -22,9 +22,7 @@ export class TurnFiles {
     checkCount('limit', limit, 0);
     const content = this.turn.host.capabilities.readTextFile
       ? await this.readInClient(path, { line, limit })
-      : await (
-          await localWorkspaceOf(this.turn, 'fs.readTextFile')
-        ).readFile(path, { line, limit });
+      : await this.readLocally(path, { line, limit });
     if (content === undefined) throw new MissingFileError(path);
     return content;
   }
@@ -43,6 +41,11 @@ export class TurnFiles {
     if (this.turn.host.capabilities.writeTextFile) {
       await this.client.request('fs/write_text_file', { path, content });
     } else await (await localWorkspaceOf(this.turn, 'fs.writeTextFile')).writeFile(path, content);
+  }
+
+  private async readLocally(path: string, lines: ReadOptions): Promise<string | undefined> {
+    const workspace = await localWorkspaceOf(this.turn, 'fs.readTextFile');
+    return workspace.readFile(path, lines);
   }
 
   /** `undefined` if the client gave an empty text for a file that this disk shows to be missing. */

@@ -49,7 +49,10 @@ export class HttpRoutes {
     const withdrawn = method === CANCEL_REQUEST && isRecord(params) && params.requestId;
     const channel = this.sent.get(withdrawn)?.channel ?? this.channelOf(sessionId);
     if (kind === 'response') this.asked.delete(id);
-    if (kind === 'request') this.expect(id, { method, channel, isFirst, order: this.requests++ });
+    if (kind === 'request') {
+      this.sent.set(id, { method, channel, isFirst, order: this.requests++ });
+      forgetOldest(this.sent, MAX_ROUTES);
+    }
     return [channel, sessionId];
   }
 
@@ -63,10 +66,6 @@ export class HttpRoutes {
     return [...this.asked.values()].some(
       (one) => one && this.sessions.get(one)?.owner === sessionId,
     );
-  }
-
-  expect(id: unknown, request: SentRequest): void {
-    forgetOldest(this.sent.set(id, request), MAX_ROUTES);
   }
 
   /** The request that an answer is for, which is then no longer awaited. */

@@ -35,6 +35,7 @@ export class SilenceWatch {
 
   /** An earlier break has cost a new turn nothing, but it may have stranded the one before it. */
   prompted(channel: HttpChannel): void {
+    if (!this.timers.has(channel.sessionId)) return;
     if (this.routes.promptsOn(channel).length === 1) this.stop(channel.sessionId);
   }
 
